@@ -1,0 +1,131 @@
+"""A benchmark harness for facial beauty prediction and expression recognition.
+
+This module is the whole public API. Names that need NumPy or torch are imported on first use, so that a
+plugin's entries can be listed without either.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from fbpbench.contracts.dataset import Dataset, Fold, Official, Request, Sample
+from fbpbench.contracts.entries import DatasetEntry, Download, FusionEntry, LossEntry, ModelEntry, Option
+from fbpbench.contracts.fusion import Fusion
+from fbpbench.contracts.loss import Batch, Loss, Outputs, Progress
+from fbpbench.contracts.model import Estimator, Inputs, Model
+from fbpbench.contracts.task import Task
+from fbpbench.errors import InputError, examples, unknown
+from fbpbench.hookspecs import hookimpl
+
+if TYPE_CHECKING:
+    from fbpbench.actions.compare import compare
+    from fbpbench.actions.evaluate import evaluate
+    from fbpbench.actions.fuse import fuse
+    from fbpbench.actions.inspect_data import check_data, preview_data, splits
+    from fbpbench.actions.leaderboard import leaderboard
+    from fbpbench.actions.listing import list_plugins, list_runs
+    from fbpbench.actions.plugin_check import check_plugin
+    from fbpbench.actions.predict import load, predict
+    from fbpbench.actions.publish import publish
+    from fbpbench.actions.run import run
+    from fbpbench.actions.score import score
+    from fbpbench.actions.workspace import Workspace
+    from fbpbench.arrays import Array, Arrays
+    from fbpbench.cache import cached
+    from fbpbench.data.folds import deal, hold_out, rotate_folds, seeded_folds, shuffled
+    from fbpbench.data.locate import DataNotFound, Folder, find_folder, find_folders, is_image, walk
+    from fbpbench.data.tables import Table, read_table
+    from fbpbench.results.store import Run
+    from fbpbench.sweeps.demo import demo
+    from fbpbench.sweeps.sweep import sweep
+
+_LAZY = {
+    "actions.compare": ("compare",),
+    "actions.evaluate": ("evaluate",),
+    "actions.fuse": ("fuse",),
+    "actions.inspect_data": ("check_data", "preview_data", "splits"),
+    "actions.leaderboard": ("leaderboard",),
+    "actions.listing": ("list_plugins", "list_runs"),
+    "actions.plugin_check": ("check_plugin",),
+    "actions.predict": ("load", "predict"),
+    "actions.publish": ("publish",),
+    "actions.run": ("run",),
+    "actions.score": ("score",),
+    "actions.workspace": ("Workspace",),
+    "arrays": ("Array", "Arrays"),
+    "cache": ("cached",),
+    "data.folds": ("deal", "hold_out", "rotate_folds", "seeded_folds", "shuffled"),
+    "data.locate": ("DataNotFound", "Folder", "find_folder", "find_folders", "is_image", "walk"),
+    "data.tables": ("Table", "read_table"),
+    "results.store": ("Run",),
+    "sweeps.demo": ("demo",),
+    "sweeps.sweep": ("sweep",),
+}
+
+__all__ = [
+    "Array",
+    "Arrays",
+    "Batch",
+    "DataNotFound",
+    "Dataset",
+    "DatasetEntry",
+    "Download",
+    "Estimator",
+    "Fold",
+    "Folder",
+    "Fusion",
+    "FusionEntry",
+    "InputError",
+    "Inputs",
+    "Loss",
+    "LossEntry",
+    "Model",
+    "ModelEntry",
+    "Official",
+    "Option",
+    "Outputs",
+    "Progress",
+    "Request",
+    "Run",
+    "Sample",
+    "Table",
+    "Task",
+    "Workspace",
+    "cached",
+    "check_data",
+    "check_plugin",
+    "compare",
+    "deal",
+    "demo",
+    "evaluate",
+    "examples",
+    "find_folder",
+    "find_folders",
+    "fuse",
+    "hold_out",
+    "hookimpl",
+    "is_image",
+    "leaderboard",
+    "list_plugins",
+    "list_runs",
+    "load",
+    "predict",
+    "preview_data",
+    "publish",
+    "read_table",
+    "rotate_folds",
+    "run",
+    "score",
+    "seeded_folds",
+    "shuffled",
+    "splits",
+    "sweep",
+    "unknown",
+    "walk",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _LAZY.items():
+        if name in names:
+            return getattr(importlib.import_module(f"fbpbench.{module}"), name)
+    raise AttributeError(f"module 'fbpbench' has no attribute {name!r}")

@@ -1,0 +1,5 @@
+"""`python -m fbpbench`."""
+
+from fbpbench.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""What users do, from Python or from the command line: one module for each."""

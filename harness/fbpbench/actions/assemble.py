@@ -1,0 +1,69 @@
+"""From finished folds to a record. Every kind of result goes through here."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from fbpbench.actions.workspace import Workspace
+from fbpbench.data.loading import Data
+from fbpbench.results.predictions import Predictions, read_predictions, write_predictions
+from fbpbench.results.record import FoldResult, Header, PredictionsFile, Record, Score, write_json
+from fbpbench.results.store import FOLD_RESULT, RECORD, Run, finished_fold, fold_folder, open_if_sound
+from fbpbench.scoring.score import score_folds
+
+
+def finish_fold(
+    folder: Path,
+    data: Data,
+    fold: int,
+    files: Mapping[PredictionsFile, Predictions],
+    facts: Mapping[str, Any],
+) -> None:
+    place, splits = fold_folder(folder, fold), data.folds[fold]
+    hashes = {
+        name: write_predictions(place / name, part, data.dataset.classes) for name, part in files.items()
+    }
+    counts = {"n_train": len(splits.train), "n_val": len(splits.val), "n_test": len(splits.test)}
+    fields = {"fold": fold, "files": hashes, **counts, **facts, "seconds": round(facts["seconds"], 3)}
+    write_json(place / FOLD_RESULT, FoldResult.model_validate(fields))
+
+
+def assemble(header: Header, data: Data, folder: Path, workspace: Workspace) -> Run:
+    """The record of the folds that are finished, written anew only if they changed."""
+    workspace.remember_place(data)
+    with FileLock(folder / ".lock"):
+        folds = [result for fold in data.folds if (result := finished_fold(folder, fold))]
+        stored = open_if_sound(folder)
+        if stored and stored.record.folds == folds:
+            return stored
+        numbers = [result.fold for result in folds]
+
+        def score(name: PredictionsFile) -> Score:
+            files = {fold: fold_folder(folder, fold) / name for fold in numbers}
+            predictions = {fold: read_predictions(file, data.dataset.classes) for fold, file in files.items()}
+            return score_folds(data, predictions, header.same_scale)
+
+        shortfalls = data.shortfalls(numbers)
+        record = Record(
+            **dict(header),
+            dataset=data.name,
+            protocol=data.protocol,
+            sampling=data.sampling,
+            task=data.dataset.task,
+            classes=list(data.dataset.classes),
+            table=data.table_digest(numbers),
+            images=data.images_digest,
+            official=not shortfalls,
+            shortfalls=shortfalls,
+            leaky=data.dataset.leaky,
+            generated=data.dataset.generated,
+            private=data.dataset.private,
+            seconds=round(sum(result.seconds for result in folds), 3),
+            folds=folds,
+            score=score("predictions.csv"),
+            last=score("predictions-last.csv") if header.selection == "best-test" else None,
+        )
+        write_json(folder / RECORD, record)
+        return Run(folder, record)

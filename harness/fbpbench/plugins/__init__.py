@@ -1,0 +1,1 @@
+"""Finding plugins, resolving their options, and hashing their source."""

@@ -1,0 +1,1 @@
+"""Records, predictions and the folders that hold them. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""Metrics and their uncertainty, from stored predictions. Nothing here imports torch."""

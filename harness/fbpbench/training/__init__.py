@@ -1,0 +1,1 @@
+"""Training and running networks and estimators. The only part of the core that imports torch."""

@@ -1,0 +1,75 @@
+"""Choosing a device and a precision, and setting the process up for speed."""
+
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+
+from fbpbench.errors import InputError
+from fbpbench.results.provenance import describe_machine, processor
+from fbpbench.results.record import Machine
+
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: torch.device
+    precision: str
+
+    def autocast(self) -> torch.autocast:
+        mixed = self.precision != "fp32"
+        dtype = DTYPES[self.precision] if mixed else None
+        # Cached casts would be replayed stale by a CUDA graph, and each weight is used once a step anyway.
+        return torch.autocast(self.device.type, dtype, enabled=mixed, cache_enabled=False)
+
+    def describe(self) -> Machine:
+        on_cuda = self.device.type == "cuda"
+        name = torch.cuda.get_device_name(self.device) if on_cuda else processor()
+        threads = f", {torch.get_num_threads()} threads" if self.device.type == "cpu" else ""
+        return describe_machine(self.device.type, name + threads, self.precision)
+
+
+def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
+    gpus, mps = torch.cuda.device_count(), torch.backends.mps.is_available()
+    chosen = torch.device(device if device != "auto" else "cuda" if gpus else "mps" if mps else "cpu")
+    if (chosen.type == "cuda" and (chosen.index or 0) >= gpus) or (chosen.type == "mps" and not mps):
+        found = f"{gpus} CUDA GPU(s)" if gpus else "no such GPU"
+        raise InputError(
+            f"Cannot use --device {device}: PyTorch sees {found} here. Use --device auto or cpu."
+        )
+    if chosen.type == "cuda":
+        torch.cuda.set_device(chosen.index or 0)
+        torch.backends.cudnn.benchmark = True
+    if chosen.type == "cpu":
+        _keep_freed_memory()
+    return Hardware(chosen, _native_precision(chosen) if precision == "auto" else precision)
+
+
+def _native_precision(device: torch.device) -> str:
+    """Emulated bfloat16 is far slower than float32, so it is chosen only where the hardware has it."""
+    if device.type == "cuda":
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    return "bf16" if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else "fp32"
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands large blocks back to the system, so every step would fault its activations in anew."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_MAX, 0)
+        libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+@contextmanager
+def explained_memory_errors() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if not any(words in str(error) for words in ("out of memory", "can't allocate memory")):
+            raise
+        raise InputError("The device ran out of memory. Lower --batch-size or the input size.") from None

@@ -1,0 +1,1 @@
+"""The built-in models, losses and fusions. They use the public API alone, as any plugin does."""

@@ -1,0 +1,108 @@
+"""The built-in models. A new backbone is a row in a table."""
+
+from collections.abc import Iterator
+
+from fbpbench import ModelEntry, Option, hookimpl
+from fbpbench_plugins.citations import BOUGOURZI, LIANG, LIN, TIMM
+
+HERE = "fbpbench_plugins.models"
+
+BACKBONES = [
+    ("resnext50", "ResNeXt-50 32x4d", "resnext50_32x4d.a1h_in1k"),
+    ("inception-v3", "Inception-v3, without its auxiliary head", "inception_v3.tv_in1k"),
+    ("resnet18", "ResNet-18", "resnet18.a1_in1k"),
+    ("resnet50", "ResNet-50", "resnet50.a1_in1k"),
+    ("resnet101", "ResNet-101", "resnet101.tv_in1k"),
+    ("resnet152", "ResNet-152", "resnet152.tv_in1k"),
+    ("wide-resnet50", "Wide ResNet-50-2", "wide_resnet50_2.tv_in1k"),
+    ("vgg16", "VGG-16", "vgg16.tv_in1k"),
+]
+FROM_SCRATCH = [
+    ("lenet", "LeNet, small and quick, from scratch"),
+    ("alexnet", "AlexNet for small faces, from scratch"),
+    ("googlenet", "GoogLeNet without its auxiliary heads, from scratch"),
+]
+SHALLOW = [
+    ("linear", "Linear regression"),
+    ("gaussian", "Gaussian-process regression"),
+    ("svr", "Support-vector regression"),
+]
+
+SIZE = Option(0, "input pixels; 0 leaves it to the recipe, then to the model", low=0, high=2048)
+WEIGHTS = Option("default", "default, paper (torchvision's), none, a timm tag or a file", path=True)
+NAME = Option("", "a timm model, such as resnet50.a1_in1k", required=True)
+
+
+@hookimpl
+def fbpbench_models() -> Iterator[ModelEntry]:
+    yield ModelEntry(
+        "rex-incep",
+        "ResNeXt-50 and Inception-v3 side by side, trained end to end",
+        f"{HERE}.rex_incep:rex_incep",
+        citation=BOUGOURZI,
+        options={
+            "weights": Option("default", "for both branches", choices=["default", "paper", "none"]),
+            "resnext": WEIGHTS,
+            "inception": WEIGHTS,
+            "size": SIZE,
+        },
+        capturable=True,
+    )
+    for name, description, timm_name in BACKBONES:
+        yield ModelEntry(
+            name,
+            description,
+            f"{HERE}.backbones:backbone",
+            citation=BOUGOURZI,
+            options={"weights": WEIGHTS, "size": SIZE},
+            fixed={"name": timm_name},
+            capturable=True,
+        )
+    yield ModelEntry(
+        "timm",
+        "Any timm model",
+        f"{HERE}.backbones:backbone",
+        citation=TIMM,
+        options={
+            "name": NAME,
+            "weights": WEIGHTS,
+            "size": SIZE,
+            "freeze": Option(0, "leave the stem and so many blocks untrained", low=0),
+            "decay": Option(1.0, "factor on the learning rate per block downwards", low=0, high=1),
+            "pool": Option("default", "both: class token and mean patch token", choices=["default", "both"]),
+        },
+    )
+    for name, description in FROM_SCRATCH:
+        yield ModelEntry(
+            name,
+            description,
+            f"{HERE}.from_scratch:from_scratch",
+            citation=LIN,
+            options={"weights": Option("none", "none, or a safetensors file", path=True), "size": SIZE},
+            fixed={"name": name},
+            capturable=True,
+        )
+    for name, description in SHALLOW:
+        yield ModelEntry(
+            f"geometric-{name}",
+            f"{description} on 18 ratios of landmark distances",
+            f"{HERE}.geometric:geometric",
+            tasks=["regression"],
+            citation=LIANG,
+            fixed={"regressor": name},
+            reads=["landmarks"],
+            estimator=True,
+        )
+    yield ModelEntry(
+        "probe",
+        "A ridge or logistic head on cached features of a frozen timm model",
+        f"{HERE}.probe:probe",
+        citation=TIMM,
+        options={
+            "name": NAME,
+            "weights": WEIGHTS,
+            "size": SIZE,
+            "layers": Option(4, "how many of the last", low=1),
+        },
+        estimator=True,
+    )
