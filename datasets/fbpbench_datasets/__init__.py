@@ -6,7 +6,9 @@ from fbpbench import DatasetEntry, Download, Option, hookimpl
 
 HERE = "fbpbench_datasets"
 SCUT_HOME = "github.com/HCIILAB/SCUT-FBP5500-Database-Release"
-SCUT_ARCHIVE = "https://drive.usercontent.google.com/download?id=1w0TorBfTIqbquQVd6k3h_77ypnrvfGwf&export=download&confirm=t"
+SCUT_ARCHIVE = (
+    "https://drive.usercontent.google.com/download?id=1w0TorBfTIqbquQVd6k3h_77ypnrvfGwf&export=download&confirm=t"
+)
 OWN_PROTOCOLS = ("auto", "given", "given-leaky", "5-fold", "10-fold", "80-20")
 BY_SUBJECT = ("10-fold", "10-fold-random")
 
@@ -21,9 +23,7 @@ def fbpbench_datasets() -> Iterator[DatasetEntry]:
         citation="Liang, Lin, Jin, Xie and Li (2018), SCUT-FBP5500, ICPR",
         protocols=["60-40", "5-fold"],
         obtain=f"To obtain it, run `fbpbench data download scut-fbp5500`, or follow the link at {SCUT_HOME}.",
-        download=Download(
-            SCUT_ARCHIVE, f"SCUT-FBP5500 is for non-commercial research only. See {SCUT_HOME}."
-        ),
+        download=Download(SCUT_ARCHIVE, f"SCUT-FBP5500 is for non-commercial research only. See {SCUT_HOME}."),
         default=True,
     )
     yield DatasetEntry(

@@ -109,15 +109,11 @@ def _image_folder(root: Path) -> Folder:
     if len(found) > 1:
         found = [folder for folder in found if folder.path.name.lower() == "images"] or found
     if len(found) > 1:
-        raise InputError(
-            f"Both {found[0].path} and {found[1].path} hold SCUT-FBP5500. Point --data-root at one copy."
-        )
+        raise InputError(f"Both {found[0].path} and {found[1].path} hold SCUT-FBP5500. Point --data-root at one copy.")
     if found:
         return found[0]
     if old := find_folder(root, "the first release", lambda folder: any(map(OLD_NAME.match, folder.files))):
-        raise InputError(
-            f"{old.path} holds the first release's images (fty, mty, ftw, mtw). Use SCUT-FBP5500_v2."
-        )
+        raise InputError(f"{old.path} holds the first release's images (fty, mty, ftw, mtw). Use SCUT-FBP5500_v2.")
     raise DataNotFound("a folder of images named like AF1.jpg")
 
 
@@ -165,9 +161,7 @@ def _read_list(path: Path, images: Path, labels: dict[str, float]) -> list[str]:
         if not IMAGE.fullmatch(id):
             raise InputError(f"{path}, line {line}: {names[ids.index(id)]!r} is not named like AF1.jpg.")
         if abs(labels.setdefault(id, label) - label) > 1e-4:
-            raise InputError(
-                f"{path}, line {line}: {id} has the score {label}, but {labels[id]} in another list."
-            )
+            raise InputError(f"{path}, line {line}: {id} has the score {label}, but {labels[id]} in another list.")
     return ids
 
 

@@ -18,12 +18,13 @@ from fbpbench.hookspecs import hookimpl
 
 if TYPE_CHECKING:
     from fbpbench.actions.compare import compare
+    from fbpbench.actions.download import download_data
     from fbpbench.actions.evaluate import evaluate
     from fbpbench.actions.fuse import fuse
     from fbpbench.actions.inspect_data import check_data, preview_data, splits
     from fbpbench.actions.leaderboard import leaderboard
     from fbpbench.actions.listing import list_plugins, list_runs
-    from fbpbench.actions.plugin_check import check_plugin
+    from fbpbench.actions.plots import plot_run
     from fbpbench.actions.predict import load, predict
     from fbpbench.actions.publish import publish
     from fbpbench.actions.run import run
@@ -31,22 +32,26 @@ if TYPE_CHECKING:
     from fbpbench.actions.workspace import Workspace
     from fbpbench.arrays import Array, Arrays
     from fbpbench.cache import cached
+    from fbpbench.checks.check import check_plugin
     from fbpbench.data.folds import deal, hold_out, rotate_folds, seeded_folds, shuffled
-    from fbpbench.data.locate import DataNotFound, Folder, find_folder, find_folders, is_image, walk
+    from fbpbench.data.locate import DataNotFound, Folder, find_folder, find_folders, is_image, is_photo, walk
     from fbpbench.data.tables import Table, read_table
+    from fbpbench.plugins.scaffold import new_plugin
     from fbpbench.results.store import Run
-    from fbpbench.sweeps.demo import demo
-    from fbpbench.sweeps.sweep import sweep
+    from fbpbench.sweeps.sweep import demo, sweep
 
 _LAZY = {
     "actions.compare": ("compare",),
+    "actions.download": ("download_data",),
     "actions.evaluate": ("evaluate",),
     "actions.fuse": ("fuse",),
     "actions.inspect_data": ("check_data", "preview_data", "splits"),
     "actions.leaderboard": ("leaderboard",),
     "actions.listing": ("list_plugins", "list_runs"),
-    "actions.plugin_check": ("check_plugin",),
+    "checks.check": ("check_plugin",),
+    "plugins.scaffold": ("new_plugin",),
     "actions.predict": ("load", "predict"),
+    "actions.plots": ("plot_run",),
     "actions.publish": ("publish",),
     "actions.run": ("run",),
     "actions.score": ("score",),
@@ -54,11 +59,10 @@ _LAZY = {
     "arrays": ("Array", "Arrays"),
     "cache": ("cached",),
     "data.folds": ("deal", "hold_out", "rotate_folds", "seeded_folds", "shuffled"),
-    "data.locate": ("DataNotFound", "Folder", "find_folder", "find_folders", "is_image", "walk"),
+    "data.locate": ("DataNotFound", "Folder", "find_folder", "find_folders", "is_image", "is_photo", "walk"),
     "data.tables": ("Table", "read_table"),
     "results.store": ("Run",),
-    "sweeps.demo": ("demo",),
-    "sweeps.sweep": ("sweep",),
+    "sweeps.sweep": ("demo", "sweep"),
 }
 
 __all__ = [
@@ -96,6 +100,7 @@ __all__ = [
     "compare",
     "deal",
     "demo",
+    "download_data",
     "evaluate",
     "examples",
     "find_folder",
@@ -104,10 +109,13 @@ __all__ = [
     "hold_out",
     "hookimpl",
     "is_image",
+    "is_photo",
     "leaderboard",
     "list_plugins",
     "list_runs",
     "load",
+    "new_plugin",
+    "plot_run",
     "predict",
     "preview_data",
     "publish",

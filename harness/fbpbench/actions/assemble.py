@@ -1,6 +1,6 @@
 """From finished folds to a record. Every kind of result goes through here."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +22,30 @@ def finish_fold(
     facts: Mapping[str, Any],
 ) -> None:
     place, splits = fold_folder(folder, fold), data.folds[fold]
-    hashes = {
-        name: write_predictions(place / name, part, data.dataset.classes) for name, part in files.items()
-    }
+    hashes = {name: write_predictions(place / name, part, data.dataset.classes) for name, part in files.items()}
     counts = {"n_train": len(splits.train), "n_val": len(splits.val), "n_test": len(splits.test)}
     fields = {"fold": fold, "files": hashes, **counts, **facts, "seconds": round(facts["seconds"], 3)}
     write_json(place / FOLD_RESULT, FoldResult.model_validate(fields))
+
+
+def store_folds(
+    header: Header,
+    data: Data,
+    folds: Sequence[int],
+    produce: Callable[[int], tuple[Predictions, Mapping[str, Any]]],
+    workspace: Workspace,
+    force: bool = False,
+) -> Run:
+    """Store a result that needs no training. `produce` gives a fold's predictions and facts."""
+    folder = workspace.out / header.id
+    for fold in folds:
+        if force or not finished_fold(folder, fold):
+            predictions, facts = produce(fold)
+            fold_folder(folder, fold).mkdir(parents=True, exist_ok=True)
+            with FileLock(fold_folder(folder, fold) / ".lock"):
+                if force or not finished_fold(folder, fold):
+                    finish_fold(folder, data, fold, {"predictions.csv": predictions}, facts)
+    return assemble(header, data, folder, workspace)
 
 
 def assemble(header: Header, data: Data, folder: Path, workspace: Workspace) -> Run:
@@ -49,6 +67,7 @@ def assemble(header: Header, data: Data, folder: Path, workspace: Workspace) -> 
         record = Record(
             **dict(header),
             dataset=data.name,
+            edition=data.dataset.edition,
             protocol=data.protocol,
             sampling=data.sampling,
             task=data.dataset.task,

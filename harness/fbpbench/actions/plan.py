@@ -18,6 +18,8 @@ from fbpbench.recipes import load_recipe
 from fbpbench.results.record import ID_LENGTH, Header, Training
 from fbpbench.results.store import WEIGHTS, Run
 from fbpbench.training.job import Job
+from fbpbench.training.preprocessing import crop_like
+from fbpbench.training.weights import read_preprocessing
 
 PIPELINE_VERSION = 1  # Raise it whenever a change to the core changes any prediction.
 
@@ -40,9 +42,7 @@ def plan_run(spec: RunSpec, workspace: Workspace) -> Plan:
     _check_combination(spec, model)
     data = workspace.data(spec.sampling, needs_val=spec.select == "best-val")
     if spec.fold is not None and spec.fold not in data.folds:
-        raise InputError(
-            f"There is no fold {spec.fold}: {data.protocol} has {len(data.folds)}, counted from 1."
-        )
+        raise InputError(f"There is no fold {spec.fold}: {data.protocol} has {len(data.folds)}, counted from 1.")
 
     recipe, recipe_name, changes = None, None, {}
     if not model.entry.estimator:
@@ -51,6 +51,8 @@ def plan_run(spec: RunSpec, workspace: Workspace) -> Plan:
         base = load_recipe(recipe_name)
         given = spec.model_dump(include=set(RECIPE_FLAGS), exclude_none=True)
         recipe = base.overridden(given)
+        if init and init.record.training and init.record.training.settings:  # The weights suit their own size.
+            recipe = recipe.overridden({"size": init.record.training.settings.get("size")})
         implied = base.overridden({"optimizer": recipe.optimizer}).settings() | {"optimizer": base.optimizer}
         changes = {key: given[key] for key in RECIPE_FLAGS if key in given and given[key] != implied[key]}
         recipe_name = portable(Path(recipe_name)) if Path(recipe_name).is_file() else recipe_name.lower()
@@ -63,7 +65,7 @@ def plan_run(spec: RunSpec, workspace: Workspace) -> Plan:
     for fold, (source, source_fold) in origins.items():
         refuse_seen(source, [source_fold], data, fold)
     weights = {fold: source.file(source_fold, WEIGHTS) for fold, (source, source_fold) in origins.items()}
-    crop = spec.crop or data.dataset.crop
+    crop = spec.crop or (crop_like(read_preprocessing(weights[1]), data) if init else data.dataset.crop)
     job = Job(
         data,
         model,
@@ -116,9 +118,7 @@ def plan_run(spec: RunSpec, workspace: Workspace) -> Plan:
         command=_command(spec, training, unusual, data, workspace.plugin_flags(data.plugin, model, loss)),
         training=training,
     )
-    return Plan(
-        header, job, workspace.out / header.id, [spec.fold] if spec.fold else list(data.folds), origins
-    )
+    return Plan(header, job, workspace.out / header.id, [spec.fold] if spec.fold else list(data.folds), origins)
 
 
 def require_fields(plugin: Plugin[TrainedEntry], data: Data) -> None:
@@ -130,9 +130,7 @@ def require_fields(plugin: Plugin[TrainedEntry], data: Data) -> None:
     }
     for field in plugin.entry.reads:
         if not present.get(field):
-            raise InputError(
-                f"{plugin.entry.name} reads each sample's {field}, which this copy of {data.name} lacks."
-            )
+            raise InputError(f"{plugin.entry.name} reads each sample's {field}, which this copy of {data.name} lacks.")
 
 
 def _model_spec(spec: RunSpec, init: Run | None) -> str:
@@ -146,9 +144,7 @@ def _model_spec(spec: RunSpec, init: Run | None) -> str:
 def _check_combination(spec: RunSpec, model: Plugin[ModelEntry]) -> None:
     if spec.tune and spec.select == "best-test":
         raise InputError("--tune never predicts the test split, so it cannot go with --select best-test.")
-    given = [key for key in NETWORK_ONLY if getattr(spec, key) is not None] + ["select"] * (
-        spec.select != "last"
-    )
+    given = [key for key in NETWORK_ONLY if getattr(spec, key) is not None] + ["select"] * (spec.select != "last")
     if model.entry.estimator and given:
         raise InputError(
             f"{model.entry.name} is an estimator, which fits itself. Leave out --{given[0].replace('_', '-')}."
@@ -165,16 +161,12 @@ def _detector(crop: str) -> str | None:
 
 def _name(training: Training, unusual: dict[str, Any], data: Data) -> str:
     notes = [training.recipe] if training.recipe not in (None, data.dataset.recipe) else []
-    notes += [
-        f"{key.replace('_', '-')}={spell(value)}" for key, value in unusual.items() if value is not None
-    ]
+    notes += [f"{key.replace('_', '-')}={spell(value)}" for key, value in unusual.items() if value is not None]
     name = f"{training.model} + {training.loss}" if training.loss else training.model
     return f"{name} ({', '.join(map(str, notes))})" if notes else name
 
 
-def _command(
-    spec: RunSpec, training: Training, unusual: dict[str, Any], data: Data, plugins: list[str]
-) -> str:
+def _command(spec: RunSpec, training: Training, unusual: dict[str, Any], data: Data, plugins: list[str]) -> str:
     options = training.model_dump(include={"model", "loss", "recipe"})
     options |= data.sampling.model_dump(include={"dataset", "protocol", "limit", "tune"})
     chosen = {"select": spec.select if spec.select != "last" else None, "seed": spec.seed or None}

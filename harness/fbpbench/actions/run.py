@@ -33,9 +33,7 @@ def run(model: str | None = None, *, workspace: Workspace | None = None, **optio
     left = [fold for fold in plan.folds if spec.force or not finished_fold(plan.folder, fold)]
     if left:
         recipe = f", recipe {plan.header.training.recipe}" if plan.header.training and plan.job.recipe else ""
-        say(
-            f"Run {plan.header.id}: {plan.header.name} on {plan.job.data.name} {plan.job.data.protocol}{recipe}."
-        )
+        say(f"Run {plan.header.id}: {plan.header.name} on {plan.job.data.name} {plan.job.data.protocol}{recipe}.")
     else:
         say(f"Run {plan.header.id} is already finished. --force trains it again.")
     for position, fold in enumerate(left):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fbpbench.cache import recall, remember
 from fbpbench.contracts.dataset import Dataset
@@ -41,6 +41,10 @@ class Workspace:
     def registry(self) -> Registry:
         return Registry(self.plugins)
 
+    def arguments(self) -> dict[str, Any]:
+        """What another process needs to make the same workspace."""
+        return {"data_root": str(self.data_root), "out": str(self.out), "plugins": list(map(str, self.plugins))}
+
     def find(self, reference: str | Path | Run) -> Run:
         return find_run(self.out, reference)
 
@@ -67,9 +71,7 @@ class Workspace:
                 for note in self._datasets[key].notes:
                     say(note)
             asked = sampling.model_copy(update={"protocol": protocol})
-            self._settled[sampling, needs_val, root] = settle_folds(
-                plugin, root, self._datasets[key], asked, needs_val
-            )
+            self._settled[sampling, needs_val, root] = settle_folds(plugin, root, self._datasets[key], asked, needs_val)
         return self._settled[sampling, needs_val, root]
 
     def remember_place(self, data: Data) -> None:
@@ -95,7 +97,8 @@ class Workspace:
             errors.append(
                 OtherData(
                     f"This copy of {record.dataset} has other {data.scored} samples or labels than run "
-                    f"{record.id} was scored on. Point --data-root at the copy that it used."
+                    f"{record.id} was scored on. Point --data-root at the copy that it used.",
+                    data.images_digest == record.images and not data.dataset.private,
                 )
             )
         raise errors[0]
@@ -103,6 +106,10 @@ class Workspace:
 
 class OtherData(InputError):
     """The dataset is there, but is not what a record describes."""
+
+    def __init__(self, message: str, same_images: bool) -> None:
+        super().__init__(message)
+        self.same_images = same_images
 
 
 def _absolute(path: Path) -> str:

@@ -56,6 +56,7 @@ class Official:
 
     samples: int | None = None
     test_samples: int | None = None
+    subjects: int | None = None
     digest: str | None = None
     """The table digest that `data check` prints."""
 
@@ -75,6 +76,8 @@ class Dataset:
     crop: Crop = "raw"
     cropped: bool = False
     """The images are tight face crops already, so `predict` must crop photos to match."""
+    edition: str | None = None
+    """Names a repackaging whose images differ from the original's. It is ranked apart."""
     recipe: str = "fast"
     protocol: str | None = None
     """The protocol's name, where the data rather than the request decided it."""

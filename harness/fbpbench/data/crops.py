@@ -56,10 +56,14 @@ def on_all_cores(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         yield from (future.result() for future in running)
 
 
+def cut_whole(image: Path | Array, size: int) -> Array:
+    return cut(read_image(image, 2 * size), None, size)
+
+
 def cropper(data: Data, crop: Crop, size: int) -> Callable[[Sample], tuple[Array, bool]]:
     """A function from a sample to its crop, and whether its face was located."""
     if crop == "raw":
-        return lambda sample: (cut(read_image(sample.image, 2 * size), None, size), True)
+        return lambda sample: (cut_whole(sample.image, size), True)
     if crop == "detect":
         file = detection.detector_file()
 

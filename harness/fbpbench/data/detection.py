@@ -38,6 +38,10 @@ SIDES = np.array(
 _local = threading.local()
 
 
+class NoDetector(InputError):
+    """No image can be searched, as against one that cannot be read."""
+
+
 def detector_digest() -> str:
     """Known without a download, so that a finished run is found offline."""
     return file_digest(detector_file()) if os.environ.get("FBPBENCH_DETECTOR") else SHA256
@@ -47,7 +51,7 @@ def detector_file() -> Path:
     if not (named := os.environ.get("FBPBENCH_DETECTOR")):
         return _download()
     if not Path(named).is_file():
-        raise InputError(f"FBPBENCH_DETECTOR names {named}, which is not a file.")
+        raise NoDetector(f"FBPBENCH_DETECTOR names {named}, which is not a file.")
     return Path(named)
 
 
@@ -59,9 +63,9 @@ def _download() -> Path:
     try:
         path = Path(hf_hub_download(REPOSITORY, FILE, revision=REVISION))
     except OSError:
-        raise InputError(f"Cannot download the face detector. {advice}") from None
+        raise NoDetector(f"Cannot download the face detector. {advice}") from None
     if file_digest(path) != SHA256:
-        raise InputError(f"The face detector at {path} has the wrong checksum. {advice}")
+        raise NoDetector(f"The face detector at {path} has the wrong checksum. {advice}")
     return path
 
 
@@ -74,7 +78,7 @@ def _detector(file: Path) -> cv2.FaceDetectorYN:
                 "onnx", np.fromfile(file, np.uint8), np.empty(0, np.uint8), (320, 320), CONFIDENCE
             )
         except cv2.error:
-            raise InputError(f"{file} is not a YuNet model. Name {FILE} in FBPBENCH_DETECTOR.") from None
+            raise NoDetector(f"{file} is not a YuNet model. Name {FILE} in FBPBENCH_DETECTOR.") from None
         _local.file = file
     detector: cv2.FaceDetectorYN = _local.detector
     return detector

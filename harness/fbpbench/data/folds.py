@@ -11,9 +11,7 @@ from fbpbench.errors import InputError
 
 
 def shuffled(ids: Iterable[str], seed: int, purpose: str) -> list[str]:
-    return sorted(
-        ids, key=lambda id: hashlib.sha256(f"{purpose} {seed} {id}".encode(errors="replace")).digest()
-    )
+    return sorted(ids, key=lambda id: hashlib.sha256(f"{purpose} {seed} {id}".encode(errors="replace")).digest())
 
 
 def kin_groups(samples: Sequence[Sample], seed: int, purpose: str) -> list[list[str]]:

@@ -29,9 +29,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
     except Image.DecompressionBombError:
         raise InputError(f"The image {path} has over {MAX_PIXELS // 10**6} megapixels. Shrink it.") from None
     except Image.UnidentifiedImageError:
-        raise InputError(
-            f"Cannot read the image {path}: it is not in a known format, such as JPEG or PNG."
-        ) from None
+        raise InputError(f"Cannot read the image {path}: it is not in a known format, such as JPEG or PNG.") from None
     except (OSError, SyntaxError, ValueError) as error:
         raise InputError(f"Cannot read the image {path}: {error}. Replace it with a whole copy.") from None
 

@@ -96,7 +96,7 @@ class Data:
             [(id, f"{self.samples[id].target:.6g}", self.samples[id].subject) for id in self.scored_ids(fold)]
             for fold in folds
         ]
-        return digest(self.scored, list(self.dataset.classes), rows)[:16]
+        return digest(self.scored, list(self.dataset.classes), rows, *filter(None, [self.dataset.edition]))[:16]
 
     def shortfalls(self, folds: Sequence[int]) -> list[str]:
         """Why a result on these folds is not official. Empty if it is."""
@@ -108,8 +108,11 @@ class Data:
         if len(folds) < len(self.folds):
             reasons.append(f"{len(folds)} of {len(self.folds)} folds")
         tested = sum(len(fold.test) for fold in self.dataset.folds)
+        subjects = len({sample.subject for sample in self.dataset.samples})
         if official.samples not in (None, len(self.samples)):
             reasons.append(f"this copy has {len(self.samples)} samples, not {official.samples}")
+        elif official.subjects not in (None, subjects):
+            reasons.append(f"this copy has {subjects} subjects, not {official.subjects}")
         elif official.test_samples not in (None, tested):
             reasons.append(f"this copy has {tested} test samples, not {official.test_samples}")
         elif not reasons and official.digest not in (None, self.table_digest(folds)):
@@ -141,9 +144,7 @@ def settle_folds(
         fraction = None
     elif needs_val or sampling.tune:
         if fraction == 0:
-            raise InputError(
-                "--tune and --select best-val need validation data, so --val-fraction cannot be 0."
-            )
+            raise InputError("--tune and --select best-val need validation data, so --val-fraction cannot be 0.")
         fraction = fraction or VAL_FRACTION
     samples = {sample.id: sample for sample in dataset.samples}
     folds = {}

@@ -39,6 +39,11 @@ def is_image(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES)
 
 
+def is_photo(name: str) -> bool:
+    """Phones' HEIC files count, so that they are refused by name rather than passed over."""
+    return is_image(name) or name.lower().endswith((".heic", ".heif"))
+
+
 def walk(root: Path) -> Iterator[Folder]:
     """Folders from the shallowest down, in order of name, without hidden files or litter."""
     waiting = deque([(root, 0, frozenset[Path]())] if root.is_dir() else [])
@@ -54,9 +59,7 @@ def walk(root: Path) -> Iterator[Folder]:
                     (folder.folders if entry.is_dir() else folder.files).append(entry.name)
         yield folder
         if folder.folders and depth == MAX_DEPTH:
-            raise InputError(
-                f"{path} has folders more than {MAX_DEPTH} levels below {root}. Name a nearer one."
-            )
+            raise InputError(f"{path} has folders more than {MAX_DEPTH} levels below {root}. Name a nearer one.")
         waiting.extend((path / name, depth + 1, above | {real}) for name in folder.folders)
 
 
@@ -75,9 +78,7 @@ def find_folder(root: Path, what: str, wanted: Callable[[Folder], object]) -> Fo
     """The shallowest folder that `wanted` accepts. Two at one depth are refused, not chosen between."""
     found = find_folders(root, wanted)
     if len(found) > 1:
-        raise InputError(
-            f"Both {found[0].path} and {found[1].path} hold {what}. Point --data-root at one copy."
-        )
+        raise InputError(f"Both {found[0].path} and {found[1].path} hold {what}. Point --data-root at one copy.")
     return found[0] if found else None
 
 

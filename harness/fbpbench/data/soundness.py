@@ -16,18 +16,14 @@ def check_dataset(dataset: Dataset) -> None:
     if repeated := _repeated([sample.id for sample in dataset.samples]):
         raise InputError(f"Sample ids must be unique, but these repeat: {examples(repeated)}.")
     if len(dataset.classes) == 1 or _repeated(list(dataset.classes)):
-        raise InputError(
-            f"Classification needs two or more distinct classes, not: {examples(dataset.classes)}."
-        )
+        raise InputError(f"Classification needs two or more distinct classes, not: {examples(dataset.classes)}.")
     for sample in dataset.samples:
         _check_sample(sample, dataset)
     samples = {sample.id: sample for sample in dataset.samples}
     for number, fold in enumerate(dataset.folds, 1):
         _check_fold(number, fold, samples, dataset.leaky)
     if repeated := _repeated([id for fold in dataset.folds for id in fold.test]):
-        raise InputError(
-            f"Each sample may be tested once, but these are in several test folds: {examples(repeated)}."
-        )
+        raise InputError(f"Each sample may be tested once, but these are in several test folds: {examples(repeated)}.")
 
 
 def _repeated(ids: list[str]) -> list[str]:
@@ -40,17 +36,11 @@ def _check_sample(sample: Sample, dataset: Dataset) -> None:
     low, high = dataset.score_range or (-math.inf, math.inf)
     if dataset.classes:
         if sample.target not in range(len(dataset.classes)):
-            raise InputError(
-                f"The target of {sample.id} is {sample.target!r}, not a position in the class list."
-            )
+            raise InputError(f"The target of {sample.id} is {sample.target!r}, not a position in the class list.")
     elif not (math.isfinite(sample.target) and low <= sample.target <= high):
-        raise InputError(
-            f"The score of {sample.id} is {sample.target}, outside the range {low:g} to {high:g}."
-        )
+        raise InputError(f"The score of {sample.id} is {sample.target}, outside the range {low:g} to {high:g}.")
     if sample.histogram is not None and len(sample.histogram) != len(dataset.levels):
-        raise InputError(
-            f"The histogram of {sample.id} must have one count for each of the dataset's levels."
-        )
+        raise InputError(f"The histogram of {sample.id} must have one count for each of the dataset's levels.")
 
 
 def _check_fold(number: int, fold: Fold, samples: dict[str, Sample], leaky: bool) -> None:
@@ -59,9 +49,7 @@ def _check_fold(number: int, fold: Fold, samples: dict[str, Sample], leaky: bool
         if not ids and name != "val":
             raise InputError(f"Fold {number} has an empty {name} split.")
         if strangers := [id for id in ids if id not in samples]:
-            raise InputError(
-                f"The {name} split of fold {number} names unknown samples: {examples(strangers)}."
-            )
+            raise InputError(f"The {name} split of fold {number} names unknown samples: {examples(strangers)}.")
         if repeated := _repeated(list(ids)):
             raise InputError(f"The {name} split of fold {number} repeats {examples(repeated)}.")
     subjects = {name: {samples[id].subject for id in ids} - {None} for name, ids in splits.items()}

@@ -1,19 +1,25 @@
 """Tables of images as people save them: CSV, TSV, text lists and workbooks."""
 
+import bz2
 import csv
+import gzip
 import io
+import lzma
 import math
 import re
+import zipfile
+import zlib
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, Any
 
 from fbpbench.cells import unguard
 from fbpbench.data.locate import IMAGE_SUFFIXES, is_image
 from fbpbench.errors import InputError, examples
 
-MAX_BYTES = 256 * 2**20
+MAX_BYTES = 512 * 2**20
 MAX_CELLS = 50_000_000
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 ENCODINGS = (
@@ -84,9 +90,7 @@ class Table:
         for name in map(plain, names):
             matches = [column for column, found in enumerate(header) if found == name and column not in skip]
             if len(matches) > 1:
-                raise InputError(
-                    f"{self.path} has {len(matches)} columns named {name!r}. Rename all but one."
-                )
+                raise InputError(f"{self.path} has {len(matches)} columns named {name!r}. Rename all but one.")
             if matches:
                 return matches[0]
         return None
@@ -120,9 +124,6 @@ class Table:
             raise InputError(f"{self.path}, line {self.lines[cells.index('')]}: the {what} is empty.")
         return cells
 
-    def is_numeric(self, column: int) -> bool:
-        return all(NUMBER.fullmatch(cell) for cell in set(self.columns[column]))
-
     def numbers(self, column: int, what: str, blanks: Collection[str] = ()) -> list[float]:
         """With a decimal point or comma. Cells in `blanks` give NaN."""
         cells = self.columns[column]
@@ -152,8 +153,7 @@ def read_table(path: Path, sheet: str = "", names: Collection[str] = ()) -> Tabl
     """Titles and empty rows are skipped. `names` are column names that mark the header, beside the usual ones."""
     if not path.is_file():
         raise InputError(f"No file {path}.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is larger than {MAX_BYTES >> 20} MB, the limit for a table.")
+    _refuse_if_large(path, path.stat().st_size)
     rows = _workbook_rows(path, sheet) if path.suffix.lower() in WORKBOOKS else _text_rows(path)
     header, body = _split_header(
         rows, {plain(name) for name in (*IMAGE_COLUMNS, *names) if name and not name.isdecimal()}
@@ -171,9 +171,7 @@ def read_table(path: Path, sheet: str = "", names: Collection[str] = ()) -> Tabl
             )
     columns = [[cells[column] if column < len(cells) else "" for _, cells in body] for column in range(width)]
     kept = [column for column in range(width) if any(columns[column]) or (header and header[column])]
-    return Table(
-        path, header and [header[c] for c in kept], [line for line, _ in body], [columns[c] for c in kept]
-    )
+    return Table(path, header and [header[c] for c in kept], [line for line, _ in body], [columns[c] for c in kept])
 
 
 def _split_header(rows: list[Row], names: set[str]) -> tuple[list[str] | None, list[Row]]:
@@ -181,15 +179,11 @@ def _split_header(rows: list[Row], names: set[str]) -> tuple[list[str] | None, l
 
     def known(cells: list[str]) -> bool:
         return (
-            sum(map(bool, cells)) > 1
-            and not any(map(is_image, cells))
-            and any(plain(cell) in names for cell in cells)
+            sum(map(bool, cells)) > 1 and not any(map(is_image, cells)) and any(plain(cell) in names for cell in cells)
         )
 
     top = rows[:LINES_TO_JUDGE]
-    start = next(
-        (at for at, (_, cells) in enumerate(top) if any(map(is_image, cells)) and len(cells) > 1), None
-    )
+    start = next((at for at, (_, cells) in enumerate(top) if any(map(is_image, cells)) and len(cells) > 1), None)
     if start is None:  # Ids without a file suffix.
         start = next((at + 1 for at, (_, cells) in enumerate(top) if known(cells)), None)
     if start is None:
@@ -217,14 +211,42 @@ def _tidy(line: int, cells: Sequence[str]) -> Row:
     return line, tidy
 
 
+def _refuse_if_large(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"{path} holds more than {MAX_BYTES >> 20} MB, the limit for a table.")
+
+
+def _unpacked(path: Path) -> bytes:
+    openers: dict[str, Callable[[Path], Any]] = {
+        ".gz": gzip.open,
+        ".bz2": bz2.open,
+        ".xz": lzma.open,
+        ".zip": _open_zip,
+    }
+    if path.suffix.lower() not in openers:
+        return path.read_bytes()
+    try:
+        with openers[path.suffix.lower()](path) as file:
+            raw: bytes = file.read(MAX_BYTES + 1)
+    except (OSError, EOFError, IndexError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
+        raise InputError(f"Cannot unpack {path}: {error}. Fetch it again.") from None
+    _refuse_if_large(path, len(raw))
+    return raw
+
+
+def _open_zip(path: Path) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        return archive.open(sorted(archive.infolist(), key=lambda member: member.file_size)[-1])
+
+
 def _text_rows(path: Path) -> list[Row]:
     import chardet
 
-    raw = path.read_bytes()
+    raw = _unpacked(path)
     encoding = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=ENCODINGS)["encoding"]
     if encoding is None:
         raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8, or as a workbook (.xlsx).")
-    lines = io.StringIO(raw.decode(encoding, errors="replace"), newline=None).readlines()
+    lines = io.TextIOWrapper(io.BytesIO(raw), encoding, errors="replace").readlines()
     sample = [line for line in lines[: 10 * LINES_TO_JUDGE] if line.strip()][:LINES_TO_JUDGE]
 
     def regularity(separator: str) -> int:
@@ -242,16 +264,11 @@ def _separate(lines: list[str], separator: str, strict: bool) -> list[Row]:
     if separator == " ":  # A file name may hold spaces without being quoted.
         matches = ((IMAGE_THEN_REST.fullmatch(line.strip()), line.strip()) for line in lines)
         lines = [
-            f'"{match[1]}" {" ".join(match[2].split())}' if match else " ".join(line.split())
-            for match, line in matches
+            f'"{match[1]}" {" ".join(match[2].split())}' if match else " ".join(line.split()) for match, line in matches
         ]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows = [_tidy(reader.line_num, cells) for cells in reader]
-    if (
-        strict
-        and rows
-        and any(cell.count("\n") > 1 and UNSPLIT.search(cell) for _, cells in rows for cell in cells)
-    ):
+    if strict and rows and any(cell.count("\n") > 1 and UNSPLIT.search(cell) for _, cells in rows for cell in cells):
         raise csv.Error("a quoted cell swallows several rows")
     return [row for row in rows if row[1] and not (row[1][0].startswith("#") and len(row[1]) == 1)]
 
@@ -265,9 +282,7 @@ def _workbook_rows(path: Path, sheet: str) -> list[Row]:
             if not chosen:
                 raise InputError(f"{path} has no sheet {sheet!r}. It has: {examples(book.sheet_names, 12)}.")
             sheets = {
-                name: rows
-                for name in chosen
-                if (rows := book.get_sheet_by_name(name).to_python(skip_empty_area=False))
+                name: rows for name in chosen if (rows := book.get_sheet_by_name(name).to_python(skip_empty_area=False))
             }
     except CalamineError as error:
         raise InputError(f"Cannot read the workbook {path}: {error}. Save it again.") from None
@@ -277,12 +292,7 @@ def _workbook_rows(path: Path, sheet: str) -> list[Row]:
         if any(is_image(str(cell)) for row in rows[:LINES_TO_JUDGE] for cell in row)
     ]
     if len(candidates := listing or list(sheets)) > 1:
-        raise InputError(
-            f"{path} has several sheets ({examples(candidates)}). Name one with the option sheet."
-        )
+        raise InputError(f"{path} has several sheets ({examples(candidates)}). Name one with the option sheet.")
     rows = sheets[candidates[0]] if candidates else []
-    cells = (
-        [str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row]
-        for row in rows
-    )
+    cells = ([str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row] for row in rows)
     return [row for line, values in enumerate(cells, 1) if (row := _tidy(line, values))[1]]

@@ -7,9 +7,7 @@ from collections.abc import Mapping
 from fbpbench.contracts.entries import Entry, Option, Value
 from fbpbench.errors import InputError, unknown
 
-BOOLEANS = {"true": True, "yes": True, "on": True, "1": True} | dict.fromkeys(
-    ("false", "no", "off", "0"), False
-)
+BOOLEANS = {"true": True, "yes": True, "on": True, "1": True} | dict.fromkeys(("false", "no", "off", "0"), False)
 
 
 def split_spec(spec: str) -> tuple[str, dict[str, str]]:
@@ -39,9 +37,7 @@ def spell(value: Value) -> str:
 
 
 def declared(entry: Entry) -> dict[str, Option]:
-    return {
-        key: option if isinstance(option, Option) else Option(option) for key, option in entry.options.items()
-    }
+    return {key: option if isinstance(option, Option) else Option(option) for key, option in entry.options.items()}
 
 
 def resolve_options(entry: Entry, given: Mapping[str, str]) -> dict[str, Value]:

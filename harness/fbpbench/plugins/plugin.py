@@ -69,6 +69,4 @@ class Plugin(Generic[E]):
         if lazy and self.provider.file:
             source += self.provider.source_digest()
         files = {key: file_digests([path]) if path.is_file() else None for key, path in self.paths().items()}
-        return digest(
-            self.entry.name, factory if lazy else None, dict(self.entry.fixed), self.options | files, source
-        )
+        return digest(self.entry.name, factory if lazy else None, dict(self.entry.fixed), self.options | files, source)

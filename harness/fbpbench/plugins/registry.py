@@ -111,9 +111,7 @@ def _checked(entry: object, kind: type[Entry]) -> Entry:
     if not isinstance(entry, kind):
         raise TypeError(f"the hook must return a list of {kind.__name__}, not of {type(entry).__name__}")
     if not NAME.fullmatch(entry.name):
-        raise ValueError(
-            f"the name {entry.name!r} may hold only lower-case letters, digits, '.', '_' and '-'"
-        )
+        raise ValueError(f"the name {entry.name!r} may hold only lower-case letters, digits, '.', '_' and '-'")
     if isinstance(entry, ModelEntry) and not set(entry.reads) <= {"landmarks", "attributes"}:
         raise ValueError(f"{entry.name} may read only 'landmarks' and 'attributes': labels are for the loss")
     return entry

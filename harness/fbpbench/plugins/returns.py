@@ -3,8 +3,15 @@
 import numpy as np
 
 from fbpbench.arrays import Array, Arrays
+from fbpbench.contracts.fusion import Fusion
 from fbpbench.contracts.task import Task
 from fbpbench.errors import InputError
+
+
+def checked_fusion(fusion: object) -> Fusion:
+    if not isinstance(fusion, Fusion):
+        raise InputError(f"A fusion's factory must return a fbpbench.Fusion, not {type(fusion).__name__}.")
+    return fusion
 
 
 def checked_arrays(fitted: object, who: str) -> Arrays:
@@ -20,10 +27,10 @@ def checked_predictions(values: object, count: int, task: Task) -> Array:
     """Scores, or class scores normalised to probabilities."""
     array = np.asarray(values, dtype=float)
     shape = (count, task.outputs) if task.classes else (count,)
-    if array.shape != shape or not np.isfinite(array).all():
-        raise InputError(
-            f"Predictions must be finite and of shape {shape}, but these have shape {array.shape}."
-        )
+    if array.shape != shape:
+        raise InputError(f"The predictions have shape {array.shape}. Return one for each sample, in shape {shape}.")
+    if not np.isfinite(array).all():
+        raise InputError("Some predictions are not finite. Guard every log, square root and division against 0.")
     if not task.classes:
         return array
     if (array < 0).any():

@@ -44,9 +44,7 @@ def _closure_digest(start: Path, source: bytes, root: Path, package: str | None)
                 if found not in sources and found.is_file():
                     sources[found] = _read_once(found)
                     waiting.append(found)
-    return digest(
-        sorted(hashlib.sha256(text.replace(b"\r\n", b"\n")).hexdigest() for text in sources.values())
-    )
+    return digest(sorted(hashlib.sha256(text.replace(b"\r\n", b"\n")).hexdigest() for text in sources.values()))
 
 
 def _imports(source: bytes, location: tuple[str, ...]) -> Iterator[tuple[str, ...]]:

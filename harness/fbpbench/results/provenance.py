@@ -13,9 +13,7 @@ from fbpbench.results.record import Machine
 PACKAGES = ("fbpbench", "torch", "timm", "numpy", "scikit-learn")
 
 
-def describe_machine(
-    device: str = "cpu", hardware: str | None = None, precision: str | None = None
-) -> Machine:
+def describe_machine(device: str = "cpu", hardware: str | None = None, precision: str | None = None) -> Machine:
     return Machine(
         device=device,
         hardware=hardware or processor(),
@@ -46,9 +44,6 @@ def _git_commit() -> str | None:
     """The working folder's commit, which is where a researcher's own code lives."""
     command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
     try:
-        return (
-            subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL).stdout.strip()
-            or None
-        )
+        return subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL).stdout.strip() or None
     except OSError:
         return None

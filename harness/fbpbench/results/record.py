@@ -87,6 +87,7 @@ class Member(Checked):
     name: str
     metrics: Metrics
     training: Training | None
+    commands: list[str]
 
 
 class Header(Checked):
@@ -108,8 +109,16 @@ class Header(Checked):
     """False if predictions and labels are on different scales, so that only correlations mean anything."""
 
 
+class Submission(Checked):
+    """Stored beside a published record."""
+
+    author: str | None = None
+    plugin_source: str | None = None
+
+
 class Record(Header):
     dataset: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9._-]*$")]
+    edition: str | None = None
     protocol: str
     sampling: Sampling
     task: TaskKind
@@ -128,6 +137,16 @@ class Record(Header):
     score: Score
     last: Score | None = None
     """Under `best-test`: the last epoch's score."""
+
+    def as_member(self) -> Member:
+        return Member(
+            id=self.id, name=self.name, metrics=self.fair_score.metrics, training=self.training, commands=self.commands
+        )
+
+    @property
+    def commands(self) -> list[str]:
+        """Those that repeat this result, its members' first."""
+        return list(dict.fromkeys([*(command for member in self.members for command in member.commands), self.command]))
 
     @property
     def main_metric(self) -> str:

@@ -16,6 +16,7 @@ FOLD_RESULT = "fold.json"
 HISTORY = "history.csv"
 WEIGHTS = "weights.safetensors"
 SEEN = "seen.txt"
+SUBMISSION = "submission.json"
 CHECKPOINT = "checkpoint.safetensors"
 
 
@@ -115,13 +116,9 @@ def find_run(store: Path, reference: "str | Path | Run") -> Run:
         return open_run(Path(reference))
     matches = [folder for folder in run_folders(store) if folder.name.startswith(str(reference).lower())]
     if len(matches) > 1:
-        raise InputError(
-            f"{reference} could be {examples(folder.name for folder in matches)}. Give more of the id."
-        )
+        raise InputError(f"{reference} could be {examples(folder.name for folder in matches)}. Give more of the id.")
     if not matches:
-        raise InputError(
-            f"No finished run {reference} in {store}. `fbpbench list runs` shows those there are."
-        )
+        raise InputError(f"No finished run {reference} in {store}. `fbpbench list runs` shows those there are.")
     return open_run(matches[0])
 
 

@@ -50,9 +50,7 @@ def regression_metrics(predicted: Array, true: Array, spread: Array) -> Metrics:
 
 def confusion(probabilities: Array, true: Array) -> Array:
     classes = probabilities.shape[1]
-    return np.bincount(true * classes + probabilities.argmax(axis=1), minlength=classes**2).reshape(
-        classes, -1
-    )
+    return np.bincount(true * classes + probabilities.argmax(axis=1), minlength=classes**2).reshape(classes, -1)
 
 
 def classification_metrics(probabilities: Array, true: Array) -> Metrics:
@@ -68,8 +66,4 @@ def classification_metrics(probabilities: Array, true: Array) -> Metrics:
 
 
 def main_metric(predicted: Array, true: Array) -> float | None:
-    return (
-        pearson(predicted, true)
-        if predicted.ndim == 1
-        else classification_metrics(predicted, true)["accuracy"]
-    )
+    return pearson(predicted, true) if predicted.ndim == 1 else classification_metrics(predicted, true)["accuracy"]

@@ -31,9 +31,7 @@ def score_folds(data: Data, predictions: Mapping[int, Predictions], same_scale: 
         if data.dataset.classes:
             return classification_metrics(predicted[rows], true[rows])
         metrics = regression_metrics(predicted[rows], true[rows], spread[rows])
-        return {
-            name: value if same_scale or name in CORRELATIONS else None for name, value in metrics.items()
-        }
+        return {name: value if same_scale or name in CORRELATIONS else None for name, value in metrics.items()}
 
     groups: dict[str, dict[str, list[int]]] = {}
     for row, sample in enumerate(samples):
@@ -61,6 +59,4 @@ def score_folds(data: Data, predictions: Mapping[int, Predictions], same_scale: 
 
 def mean_metrics(parts: list[Metrics]) -> Metrics:
     """A mean is undefined if any of its parts is."""
-    return {
-        name: defined(np.array([part.get(name) for part in parts], dtype=float).mean()) for name in parts[0]
-    }
+    return {name: defined(np.array([part.get(name) for part in parts], dtype=float).mean()) for name in parts[0]}

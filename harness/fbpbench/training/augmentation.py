@@ -25,8 +25,4 @@ def augment(images: Tensor, transforms: Tensor, recipe: Recipe) -> Tensor:
         edge = 1 - 1 / images.shape[-1]
         grid = functional.affine_grid(transforms, list(images.shape), align_corners=False).clamp_(-edge, edge)
         return functional.grid_sample(images, grid, align_corners=False)
-    return (
-        torch.where(transforms[:, 0, 0].view(-1, 1, 1, 1) < 0, images.flip(3), images)
-        if recipe.flip
-        else images
-    )
+    return torch.where(transforms[:, 0, 0].view(-1, 1, 1, 1) < 0, images.flip(3), images) if recipe.flip else images

@@ -34,14 +34,16 @@ class Hardware:
         return describe_machine(self.device.type, name + threads, self.precision)
 
 
+def gpu_count() -> int:
+    return torch.cuda.device_count()
+
+
 def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
-    gpus, mps = torch.cuda.device_count(), torch.backends.mps.is_available()
+    gpus, mps = gpu_count(), torch.backends.mps.is_available()
     chosen = torch.device(device if device != "auto" else "cuda" if gpus else "mps" if mps else "cpu")
     if (chosen.type == "cuda" and (chosen.index or 0) >= gpus) or (chosen.type == "mps" and not mps):
         found = f"{gpus} CUDA GPU(s)" if gpus else "no such GPU"
-        raise InputError(
-            f"Cannot use --device {device}: PyTorch sees {found} here. Use --device auto or cpu."
-        )
+        raise InputError(f"Cannot use --device {device}: PyTorch sees {found} here. Use --device auto or cpu.")
     if chosen.type == "cuda":
         torch.cuda.set_device(chosen.index or 0)
         torch.backends.cudnn.benchmark = True

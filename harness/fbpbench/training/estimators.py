@@ -9,12 +9,14 @@ from safetensors.numpy import load_file
 
 from fbpbench.arrays import Array, save_arrays
 from fbpbench.cache import build_once, cache_folder
+from fbpbench.contracts.entries import ModelEntry
 from fbpbench.contracts.model import Estimator, Inputs
 from fbpbench.contracts.task import Task
 from fbpbench.data.crops import Crops, load_crops
 from fbpbench.errors import InputError
 from fbpbench.files import digest, written_aside
 from fbpbench.messages import progress_bar
+from fbpbench.plugins.plugin import Plugin
 from fbpbench.plugins.returns import checked_arrays, checked_predictions
 from fbpbench.results.predictions import Predicted
 from fbpbench.results.provenance import describe_machine
@@ -28,7 +30,8 @@ from fbpbench.training.seeds import seed_everything
 def fit_estimator(job: Job, fold: int, folder: Path) -> Outcome:
     data = job.data
     preprocessing = preprocessing_for(data, fold, job.crop, None, False)
-    estimator = build_estimator(job, preprocessing.task)
+    seed_everything(job.seed)
+    estimator = build_estimator(job.model, preprocessing.task)
     crops = load_crops(data, job.crop, estimator.size) if estimator.size else None
     features, embedding_seconds, machine = _features(job, estimator, crops)
 
@@ -41,9 +44,7 @@ def fit_estimator(job: Job, fold: int, folder: Path) -> Outcome:
     train = data.folds[fold].train
     fitted = checked_arrays(estimator.fit(inputs(train), data.targets(train)), "An estimator's fit")
     predictions = {
-        split: Predicted(
-            ids, checked_predictions(estimator.predict(inputs(ids), fitted), len(ids), preprocessing.task)
-        )
+        split: Predicted(ids, checked_predictions(estimator.predict(inputs(ids), fitted), len(ids), preprocessing.task))
         for split, ids in job.predicted_splits(fold).items()
     }
     with written_aside(folder / WEIGHTS) as aside:
@@ -60,9 +61,8 @@ def fit_estimator(job: Job, fold: int, folder: Path) -> Outcome:
     return Outcome(predictions, facts)
 
 
-def build_estimator(job: Job, task: Task) -> Estimator:
-    seed_everything(job.seed)
-    estimator = job.model.build(task)
+def build_estimator(model: Plugin[ModelEntry], task: Task) -> Estimator:
+    estimator = model.build(task)
     if not isinstance(estimator, Estimator):
         raise InputError(
             f"With estimator=True, the factory must return a fbpbench.Estimator, not {type(estimator).__name__}."
@@ -101,9 +101,7 @@ def _features(job: Job, estimator: Estimator, crops: Crops | None) -> tuple[Arra
         features = embed(estimator, crops.images, np.arange(len(crops.images)), job.device, job.precision)
         save_arrays(path, {"features": features, "seconds": np.array(time.perf_counter() - started)})
 
-    seed = (
-        None if estimator.weights else job.seed
-    )  # Without pretrained weights, the seed decides the features.
+    seed = None if estimator.weights else job.seed  # Without pretrained weights, the seed decides the features.
     key = digest(job.model.identity(), crops.key, hardware.device.type, hardware.precision, seed)
     stored = build_once(cache_folder("features") / f"{key[:24]}.safetensors", load_file, write)
     return stored["features"], stored["seconds"].item(), hardware.describe()

@@ -21,10 +21,7 @@ class Feed:
         self._images, self._rows, self.device = images, rows, device
         self.fields = to_device(fields, device)
         self._resident: Tensor | None = None
-        if (
-            device.type == "cuda"
-            and len(rows) * images[0].nbytes < GPU_SHARE * torch.cuda.mem_get_info(device)[0]
-        ):
+        if device.type == "cuda" and len(rows) * images[0].nbytes < GPU_SHARE * torch.cuda.mem_get_info(device)[0]:
             resident = torch.empty((len(rows), *images.shape[1:]), dtype=torch.uint8, device=device)
             for index in self.batches():
                 resident[index] = self.images(index)

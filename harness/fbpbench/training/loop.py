@@ -62,17 +62,11 @@ def train(
             if threshold := getattr(step.loss, "threshold", None):
                 row["threshold"] = float(torch.as_tensor(threshold(step.progress)).detach())
             row |= {name: measure() for name, measure in watched.items()}
-            shown = ", ".join(
-                f"{name} {value:.4g}" for name, value in list(row.items())[1:] if value is not None
-            )
-            state.history.append(
-                row | {"train_seconds": train_seconds, "seconds": time.perf_counter() - started}
-            )
+            shown = ", ".join(f"{name} {value:.4g}" for name, value in list(row.items())[1:] if value is not None)
+            state.history.append(row | {"train_seconds": train_seconds, "seconds": time.perf_counter() - started})
             if pick_by and epoch == _best_epoch(state, pick_by):
                 state.best_epoch = epoch
-                state.best_weights = {
-                    name: t.to("cpu", copy=True) for name, t in step.network.state_dict().items()
-                }
+                state.best_weights = {name: t.to("cpu", copy=True) for name, t in step.network.state_dict().items()}
             save_checkpoint(checkpoint, step, state)
             say(f"Epoch {epoch}/{recipe.epochs}: {shown}, {len(feed) / train_seconds:.1f} images/s")
     return state
@@ -123,9 +117,7 @@ def diverged(how: str) -> InputError:
 def _warn_if_long(step: Step, seconds: float) -> None:
     if seconds > LONG_SECONDS:
         quicker = f" --recipe {step.recipe.quicker} is much quicker." if step.recipe.quicker else ""
-        say(
-            f"This run will take about {seconds / 3600:.1f} hours.{quicker} If stopped, the same command resumes it."
-        )
+        say(f"This run will take about {seconds / 3600:.1f} hours.{quicker} If stopped, the same command resumes it.")
     elif seconds > 60:
         say(f"This run will take about {duration(seconds)}.")
 

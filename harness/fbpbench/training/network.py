@@ -49,9 +49,7 @@ class Network(nn.Module):
         images = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
         with self.hardware.autocast():
             features = self.body(images, **fields)
-        _expect(
-            features, (len(images), self.model.features), "body", "Pool and flatten it, or correct `features`"
-        )
+        _expect(features, (len(images), self.model.features), "body", "Pool and flatten it, or correct `features`")
         features = features.float()
         raw = self.head(features)
         prediction = raw if self.model.decode is None else self.model.decode(raw)
@@ -66,9 +64,7 @@ class Network(nn.Module):
         if isinstance(prediction, Tensor) and prediction.ndim == 2:
             prediction = prediction.squeeze(1)
         _expect(prediction, (len(images),), "head", "Return one score per image from it or from `decode`")
-        return Outputs(
-            prediction + self.task.mean if self.model.decode is None else prediction, raw, features
-        )
+        return Outputs(prediction + self.task.mean if self.model.decode is None else prediction, raw, features)
 
     def forward(self, images: Tensor, **fields: Any) -> Tensor:
         """Scores on the dataset's scale, or class probabilities, from images (n, 3, size, size) in 0..1."""
@@ -82,9 +78,7 @@ class Network(nn.Module):
     def predict(self, feed: Feed) -> Array:
         self.eval()
         with torch.no_grad():
-            parts = [
-                self(to_unit(feed.images(index)), **take(feed.fields, index)) for index in feed.batches()
-            ]
+            parts = [self(to_unit(feed.images(index)), **take(feed.fields, index)) for index in feed.batches()]
         return np.asarray(torch.cat(parts).cpu().numpy(), dtype=float)
 
 

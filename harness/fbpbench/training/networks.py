@@ -31,7 +31,7 @@ from fbpbench.training.network import Network
 from fbpbench.training.preprocessing import Preprocessing, preprocessing_for
 from fbpbench.training.seeds import seed_everything
 from fbpbench.training.step import Step
-from fbpbench.training.weights import read_weights
+from fbpbench.training.weights import read_preprocessing, read_weights
 
 
 @explained_memory_errors()
@@ -52,9 +52,7 @@ def train_network(job: Job, fold: int, folder: Path, folds_left: int) -> Outcome
 
     splits, train_ids = job.predicted_splits(fold), data.folds[fold].train
     feed, feeds = feed_of(train_ids), {name: feed_of(ids) for name, ids in splits.items()}
-    labels = to_device(
-        training_labels([data.samples[id] for id in train_ids], preprocessing), hardware.device
-    )
+    labels = to_device(training_labels([data.samples[id] for id in train_ids], preprocessing), hardware.device)
     steps = len(batch_sizes(len(feed), recipe.batch_size))
     step = Step(network, loss, recipe, steps, feed.fields, labels, job.cuda_graph)
 
@@ -73,9 +71,7 @@ def train_network(job: Job, fold: int, folder: Path, folds_left: int) -> Outcome
     # Only `best-test` lets the loop see a test label.
     metric = MAIN_METRIC[network.task.kind]
     watched: dict[str, Callable[[], float | None]] = {
-        f"{split}_{metric}": partial(watch, split)
-        for split in splits
-        if split == "val" or job.select == "best-test"
+        f"{split}_{metric}": partial(watch, split) for split in splits if split == "val" or job.select == "best-test"
     }
     pick_by = None if job.select == "last" else f"{job.select.removeprefix('best-')}_{metric}"
     parameters = sum(parameter.numel() for parameter in network.parameters())
@@ -85,23 +81,17 @@ def train_network(job: Job, fold: int, folder: Path, folds_left: int) -> Outcome
     )
     run_step = CapturedStep(step) if job.cuda_graph else step
     try:
-        state = train(
-            step, run_step, feed, watched, pick_by, folder / CHECKPOINT, (job.seed, fold), folds_left
-        )
+        state = train(step, run_step, feed, watched, pick_by, folder / CHECKPOINT, (job.seed, fold), folds_left)
     except ValueError as error:
         if "Expected more than 1 value per channel" not in str(error):
             raise
-        raise InputError(
-            "This model's batch normalisation needs two images. Raise --batch-size or --limit."
-        ) from None
+        raise InputError("This model's batch normalisation needs two images. Raise --batch-size or --limit.") from None
 
     started = time.perf_counter()
     last = predictions() if job.select == "best-test" else None
     if job.select == "best-val":
         network.load_state_dict(state.best_weights)
-    save_tensors(
-        folder / WEIGHTS, network.state_dict(), {"preprocessing": network.preprocessing.model_dump_json()}
-    )
+    save_tensors(folder / WEIGHTS, network.state_dict(), {"preprocessing": network.preprocessing.model_dump_json()})
     if job.select == "best-test":  # After saving: weights that test labels picked are never kept.
         network.load_state_dict(state.best_weights)
     picked = predictions()
@@ -110,9 +100,7 @@ def train_network(job: Job, fold: int, folder: Path, folds_left: int) -> Outcome
         "seconds": sum(row["seconds"] for row in state.history) + time.perf_counter() - started,
         "machine": hardware.describe(),
         "epoch": state.best_epoch or recipe.epochs,
-        "images_per_second": round(
-            len(feed) * recipe.epochs / sum(row["train_seconds"] for row in state.history), 2
-        ),
+        "images_per_second": round(len(feed) * recipe.epochs / sum(row["train_seconds"] for row in state.history), 2),
         "parameters": parameters,
         "weights": f"run {job.init[fold].parents[1].name}" if job.init else network.model.weights,
         "size": network.model.size,
@@ -130,20 +118,16 @@ def training_labels(samples: Sequence[Sample], preprocessing: Preprocessing) -> 
         counts = np.array([sample.histogram for sample in samples], dtype=np.float32)
         histogram = counts / counts.sum(axis=1, keepdims=True)
     return {
-        "target": preprocessing.to_training_scale(targets).astype(np.float32)
-        if scores
-        else targets.astype(np.int64),
+        "target": preprocessing.to_training_scale(targets).astype(np.float32) if scores else targets.astype(np.int64),
         "histogram": histogram,
     } | preprocessing.fields(samples, ["attributes"])
 
 
 def _build(job: Job, fold: int, preprocessing: Preprocessing, hardware: Hardware) -> Network:
     seed_everything(job.seed, fold, 0)
-    network = Network(
-        job.model.build(replace(preprocessing.task, pretrained=not job.init)), preprocessing, hardware
-    )
+    network = Network(job.model.build(replace(preprocessing.task, pretrained=not job.init)), preprocessing, hardware)
     if job.init:
-        arrays, source = read_weights(job.init[fold])
+        arrays, source = read_weights(job.init[fold]), read_preprocessing(job.init[fold])
         same_outputs = (source.task.classes, source.task.levels) == (
             network.task.classes,
             network.task.levels,

@@ -19,9 +19,7 @@ def schedule(recipe: Recipe, steps_per_epoch: int) -> Tensor:
     warm = round(recipe.warmup * steps)
     along = ((step - warm) / max(steps - warm, 1)).clamp(min=0)
     # A cut waits for the end of an epoch, so that a one-epoch run keeps its first rate.
-    cuts = sum(
-        ((step // steps_per_epoch >= share * recipe.epochs).double() for share in recipe.milestones), 0 * step
-    )
+    cuts = sum(((step // steps_per_epoch >= share * recipe.epochs).double() for share in recipe.milestones), 0 * step)
     factor = {
         "constant": torch.ones_like(step),
         "steps": 0.1**cuts,

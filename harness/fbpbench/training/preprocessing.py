@@ -50,9 +50,7 @@ class Preprocessing(Checked):
         return np.array([codes[value] for value in values], dtype=np.int64)
 
 
-def preprocessing_for(
-    data: Data, fold: int, crop: Crop, size: int | None, flip_average: bool
-) -> Preprocessing:
+def preprocessing_for(data: Data, fold: int, crop: Crop, size: int | None, flip_average: bool) -> Preprocessing:
     """Only the training split's labels shape it."""
     dataset, train = data.dataset, data.folds[fold].train
     targets = data.targets(train)
@@ -64,9 +62,7 @@ def preprocessing_for(
     if dataset.classes:
         task = replace(task, class_counts=tuple(np.bincount(targets, minlength=task.outputs).tolist()))
     else:
-        mean, *levels = _rescale(
-            np.array([targets.mean(), *dataset.levels]), score_range, TRAINING_SCALE
-        ).tolist()
+        mean, *levels = _rescale(np.array([targets.mean(), *dataset.levels]), score_range, TRAINING_SCALE).tolist()
         task = replace(task, mean=mean, levels=tuple(levels))
     marks = [marked for id in train if (marked := data.samples[id].landmarks) is not None]
     return Preprocessing(
@@ -77,6 +73,14 @@ def preprocessing_for(
         typical_landmarks=np.median(marks, axis=0).tolist() if marks else None,
         flip_average=flip_average,
     )
+
+
+def crop_like(trained: Preprocessing, data: Data) -> Crop:
+    """The crop that shows other data as a model saw its own."""
+    if data.dataset.cropped or (trained.crop == "raw" and not trained.cropped):
+        return "raw"
+    marked = data.dataset.eyes and any(sample.landmarks is not None for sample in data.dataset.samples)
+    return "aligned" if marked and trained.crop != "detect" else "detect"
 
 
 def _rescale(scores: Any, source: tuple[float, float], target: tuple[float, float]) -> Any:

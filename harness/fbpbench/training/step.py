@@ -14,6 +14,14 @@ from fbpbench.training.network import Network
 from fbpbench.training.optimizers import make_optimizer, schedule
 
 
+def checked_loss(value: object) -> Tensor:
+    if not isinstance(value, Tensor) or value.numel() != 1:
+        raise InputError("A loss must return one number, as a tensor. End it with .mean().")
+    if not value.requires_grad:
+        raise InputError("The loss has no gradient. Compute it from the outputs, without detach(), item() or NumPy.")
+    return value.squeeze()
+
+
 class Step:
     def __init__(
         self,
@@ -50,14 +58,8 @@ class Step:
     def __call__(self, images: Tensor, index: Tensor, transforms: Tensor) -> None:
         self._rates.copy_(self._factors * self.schedule[self.position])
         self.progress.fraction.copy_(self.position.squeeze() / len(self.schedule))
-        outputs = self.network.outputs(
-            augment(to_unit(images), transforms, self.recipe), take(self.fields, index)
-        )
-        value = self.loss(outputs, Batch(**take(self.labels, index)), self.progress)
-        if not isinstance(value, Tensor) or value.numel() != 1 or not value.requires_grad:
-            raise InputError(
-                "A loss must return one number, as a tensor computed from the outputs. End it with .mean()."
-            )
+        outputs = self.network.outputs(augment(to_unit(images), transforms, self.recipe), take(self.fields, index))
+        value = checked_loss(self.loss(outputs, Batch(**take(self.labels, index)), self.progress))
         self.optimizer.zero_grad()
         self.scaler.scale(value).backward()
         if self.recipe.clip:
@@ -66,5 +68,5 @@ class Step:
             nn.utils.clip_grad_norm_(trained, self.recipe.clip)
         self.scaler.step(self.optimizer)
         self.scaler.update()
-        self.total += value.detach().squeeze() * len(index)
+        self.total += value.detach() * len(index)
         self.position += 1

@@ -1,6 +1,9 @@
-"""Reading a fold's stored weights with their preprocessing."""
+"""Reading a fold's stored weights, and the preprocessing that is stored with them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError, safe_open
 
@@ -9,12 +12,22 @@ from fbpbench.errors import InputError
 from fbpbench.training.preprocessing import Preprocessing
 
 
-def read_weights(path: Path) -> tuple[Arrays, Preprocessing]:
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     try:
         with safe_open(path, "np") as file:
-            preprocessing = Preprocessing.model_validate_json(file.metadata()["preprocessing"])
-            return {name: file.get_tensor(name) for name in file.keys()}, preprocessing  # noqa: SIM118
+            yield file
     except (SafetensorError, KeyError, TypeError, ValueError):
         raise InputError(
             f"The weights {path} are damaged or are not fbpbench's. Repeat the run with --force."
         ) from None
+
+
+def read_preprocessing(path: Path) -> Preprocessing:
+    with _opened(path) as file:
+        return Preprocessing.model_validate_json(file.metadata()["preprocessing"])
+
+
+def read_weights(path: Path) -> Arrays:
+    with _opened(path) as file:
+        return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118  (not a mapping)

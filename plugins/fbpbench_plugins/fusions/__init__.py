@@ -10,9 +10,7 @@ HERE = "fbpbench_plugins.fusions"
 
 @hookimpl
 def fbpbench_fusions() -> Iterator[FusionEntry]:
-    yield FusionEntry(
-        "mean", "The mean of the members' predictions", f"{HERE}.plain:mean", citation=BOUGOURZI
-    )
+    yield FusionEntry("mean", "The mean of the members' predictions", f"{HERE}.plain:mean", citation=BOUGOURZI)
     yield FusionEntry(
         "vote",
         "One vote per member; the mean breaks ties",
@@ -33,9 +31,7 @@ def fbpbench_fusions() -> Iterator[FusionEntry]:
         f"{HERE}.fuzzy_pso:fuzzy_pso",
         citation=LIN,
         options={
-            "rule": Option(
-                "max", "the integral; max is Choquet for regression", choices=["max", "sugeno", "choquet"]
-            ),
+            "rule": Option("max", "the integral; max is Choquet for regression", choices=["max", "sugeno", "choquet"]),
             "particles": Option(50, low=1),
             "iterations": Option(1000, low=0),
             "seed": Option(0, low=0),

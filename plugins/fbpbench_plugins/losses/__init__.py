@@ -22,9 +22,7 @@ def _regression(name: str, description: str, factory: str, formula: str, **thres
         f"{ROBUST}:{factory}",
         tasks=["regression"],
         citation=BOUGOURZI,
-        options={
-            key: Option(value, "a threshold on the error", low=1e-6) for key, value in thresholds.items()
-        },
+        options={key: Option(value, "a threshold on the error", low=1e-6) for key, value in thresholds.items()},
         fixed={"formula": formula},
         capturable=True,
         default=name == "mse",

@@ -40,9 +40,7 @@ class Thresholded:
 
     def threshold(self, progress: Progress) -> Tensor:
         """The cosine law. It is constant when `high` equals `low`."""
-        return self.low + (self.high - self.low) / 2 * (
-            1 + torch.cos(math.pi * progress.epoch / progress.epochs)
-        )
+        return self.low + (self.high - self.low) / 2 * (1 + torch.cos(math.pi * progress.epoch / progress.epochs))
 
     def __call__(self, outputs: Outputs, batch: Batch, progress: Progress) -> Tensor:
         return self.formula((outputs.prediction - batch.target).abs(), self.threshold(progress)).mean()

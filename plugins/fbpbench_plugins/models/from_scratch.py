@@ -76,9 +76,7 @@ def from_scratch(task: Task, name: str, weights: str, size: int) -> Model:
     if weights != "none" and task.pretrained:
         try:
             stored = load_file(weights)
-            body.load_state_dict(
-                {key: stored.get(f"body.{key}", stored.get(key)) for key in body.state_dict()}
-            )
+            body.load_state_dict({key: stored.get(f"body.{key}", stored.get(key)) for key in body.state_dict()})
         except (OSError, SafetensorError, RuntimeError):
             raise InputError(
                 f"{name} has no pretrained weights, and {weights} is not a safetensors file of its own."

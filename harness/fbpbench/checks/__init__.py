@@ -1,0 +1,1 @@
+"""The contract checks behind `fbpbench plugin check`. Every built-in passes them."""

@@ -1,0 +1,1 @@
+"""Leaderboards, tables and plots, from records alone. Nothing here imports torch."""

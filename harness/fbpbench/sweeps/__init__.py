@@ -1,0 +1,1 @@
+"""Suites of runs, and the processes or cluster jobs that train them."""
