@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from fbpbench import Dataset, InputError, Request, Sample, examples, is_photo, walk
+from fbpbench import Dataset, InputError, Request, Sample, examples, folded, is_photo, walk
 from fbpbench_datasets.own_data import SPLITS, class_order, own_dataset
 
 
@@ -22,7 +22,7 @@ def load(request: Request, root: str) -> Dataset:
     if stray := ["/".join(p) for p in paths if len(p) < 2 + split or (split and p[0].lower() not in SPLITS)]:
         layout = "train, val or test, and then a folder for its class" if split else "a folder for its class"
         raise InputError(f"Under {home}, each image belongs in {layout}. These are not: {examples(stray)}.")
-    labels = {"/".join(parts): parts[split].strip().lower() for parts in paths}
+    labels = {"/".join(parts): folded(parts[split]) for parts in paths}
     classes = class_order(set(labels.values()))
     samples = [Sample(id, home / id, classes.index(label)) for id, label in labels.items()]
     given = {"/".join(parts): SPLITS[parts[0].lower()] for parts in paths} if split else {}

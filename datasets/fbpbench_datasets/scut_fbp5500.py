@@ -35,8 +35,8 @@ LISTS = {
     "5-fold": [(f"train_{fold}.txt", f"test_{fold}.txt") for fold in range(1, 6)],
 }
 OFFICIAL = {
-    "60-40": Official(5500, 2200, "8e922c9a7cf6019f"),
-    "5-fold": Official(5500, 5500, "e7ea015b108f1f50"),
+    "60-40": Official(samples=5500, test_samples=2200, digest="8e922c9a7cf6019f"),
+    "5-fold": Official(samples=5500, test_samples=5500, digest="e7ea015b108f1f50"),
 }
 
 

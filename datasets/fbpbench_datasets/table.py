@@ -3,17 +3,16 @@
 import functools
 import os
 import re
-import unicodedata
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from fbpbench import Array, Dataset, InputError, Request, Sample, Table, is_image, read_table
+from fbpbench import Array, Dataset, InputError, Request, Sample, Table, examples, folded, is_image, read_table
 from fbpbench_datasets.own_data import SPLITS, class_order, own_dataset
 from fbpbench_datasets.table_columns import USUAL, Columns, choose_columns
 
-NO_RATING = ("", "na", "n/a", "nan", "-", "#n/a", "null")
+NO_VALUE = ("", "na", "n/a", "nan", "-", "#n/a", "null")
 MAX_LEVELS = 101
 
 
@@ -32,14 +31,14 @@ def load(request: Request, file: str, images: str, sheet: str, scale: str, **nam
 
     def per_image(column: int, what: str, required: bool = True) -> list[str]:
         """A column that must agree on all the rows of one image. Letter case does not matter."""
-        cells = table.text(column, what) if required else table.columns[column]
+        cells = list(map(folded, table.text(column, what) if required else table.columns[column]))
         for image, own in rows.items():
-            if other := next((row for row in own if cells[row].casefold() != cells[own[0]].casefold()), None):
+            if other := next((row for row in own if cells[row] != cells[own[0]]), None):
                 raise InputError(
                     f"{path}, line {table.lines[other]}: {image.name} has the {what} {cells[other]!r}, but "
                     f"{cells[own[0]]!r} on line {table.lines[own[0]]}. Correct it, or set another column by option."
                 )
-        return [re.sub(r"^(\d+)[.,]0+$", r"\1", cells[own[0]].casefold()) for own in rows.values()]
+        return [re.sub(r"^(\d+)[.,]0+$", r"\1", cells[own[0]]) for own in rows.values()]
 
     subjects = per_image(columns.subject, "subject") if columns.subject is not None else None
     titles = table.header or [f"column {column + 1}" for column in range(len(table.columns))]
@@ -59,6 +58,8 @@ def load(request: Request, file: str, images: str, sheet: str, scale: str, **nam
     score_range = _scale(scale)
     if columns.classes:
         labels = per_image(columns.targets[0], "class")
+        if unlabelled := [sample.id for sample, label in zip(samples, labels, strict=True) if label in NO_VALUE]:
+            raise InputError(f"{path} gives no class for {examples(unlabelled)}. Label or remove those rows.")
         classes = class_order(set(labels))
         position = {name: at for at, name in enumerate(classes)}
         samples = [replace(sample, target=position[label]) for sample, label in zip(samples, labels, strict=True)]
@@ -77,7 +78,7 @@ def _scored(
 ) -> tuple[list[Sample], list[int]]:
     """Several values for one image, across rows or columns, are its raw ratings."""
     several = len(columns.targets) > 1 or len(rows) < len(table.lines)
-    cells = np.array([table.numbers(column, "score", NO_RATING if several else ()) for column in columns.targets]).T
+    cells = np.array([table.numbers(column, "score", NO_VALUE if several else ()) for column in columns.targets]).T
     ratings: list[Array] = [np.sort(own[~np.isnan(own)]) for own in (cells[at].ravel() for at in rows)]
     for sample, own, at in zip(samples, ratings, rows, strict=True):
         if not len(own) or (scale and not scale[0] <= own[0] <= own[-1] <= scale[1]):
@@ -87,7 +88,7 @@ def _scored(
     levels = []
     if several and (every == every.round()).all() and np.ptp(every) < MAX_LEVELS:
         levels = list(range(int(every.min()), int(every.max()) + 1))
-    stated = None if columns.spread is None else np.array(table.numbers(columns.spread, "spread", NO_RATING))
+    stated = None if columns.spread is None else np.array(table.numbers(columns.spread, "spread", NO_VALUE))
     scored = []
     for sample, own, at in zip(samples, ratings, rows, strict=True):
         spread = own.std() if len(own) > 1 else np.nan if stated is None else stated[at[0]]
@@ -99,9 +100,6 @@ def _scored(
 
 def _locate(names: list[str], base: Path) -> list[Path]:
     """As Windows and macOS would: backslashes, letter case and a left-out suffix do not matter."""
-
-    def folded(name: str) -> str:
-        return unicodedata.normalize("NFC", name).casefold()
 
     @functools.cache
     def listing(folder: Path) -> tuple[set[str], dict[str, list[str]]]:

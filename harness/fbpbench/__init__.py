@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from fbpbench.checks.check import check_plugin
     from fbpbench.data.folds import deal, hold_out, rotate_folds, seeded_folds, shuffled
     from fbpbench.data.locate import DataNotFound, Folder, find_folder, find_folders, is_image, is_photo, walk
-    from fbpbench.data.tables import Table, read_table
+    from fbpbench.data.tables import Table, folded, read_table
     from fbpbench.plugins.scaffold import new_plugin
     from fbpbench.results.store import Run
     from fbpbench.sweeps.sweep import demo, sweep
@@ -60,7 +60,7 @@ _LAZY = {
     "cache": ("cached",),
     "data.folds": ("deal", "hold_out", "rotate_folds", "seeded_folds", "shuffled"),
     "data.locate": ("DataNotFound", "Folder", "find_folder", "find_folders", "is_image", "is_photo", "walk"),
-    "data.tables": ("Table", "read_table"),
+    "data.tables": ("Table", "folded", "read_table"),
     "results.store": ("Run",),
     "sweeps.sweep": ("demo", "sweep"),
 }
@@ -105,6 +105,7 @@ __all__ = [
     "examples",
     "find_folder",
     "find_folders",
+    "folded",
     "fuse",
     "hold_out",
     "hookimpl",

@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 
 @contextmanager
@@ -42,7 +43,12 @@ def clear_leftovers(path: Path) -> None:
 
 def digest(*parts: object) -> str:
     """The SHA-256 of plain data, whatever the order of its mappings."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=_plain).encode()).hexdigest()
+
+
+def _plain(value: Any) -> object:
+    """Plugins hand over NumPy values and ranges where lists and numbers would do."""
+    return value.tolist() if hasattr(value, "tolist") else list(value)
 
 
 def file_digest(path: Path) -> str:

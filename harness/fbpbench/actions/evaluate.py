@@ -119,7 +119,8 @@ def _class_matching(source: Run, data: Data) -> Array | None:
     matching = np.equal.outer(known, asked)
     if matching.any(axis=0).sum() < 2:
         raise InputError(
-            f"{source} knows {examples(known, 9)}; {data.name} has {examples(asked, 9)}. They share fewer than two classes."
+            f"{source} knows {examples(known, 9)}; {data.name} has {examples(asked, 9)}. "
+            "They share fewer than two classes."
         )
     if lacking := [name for name in asked if name not in known]:
         say(f"The run has never seen {examples(lacking, 9)}: those samples count as errors.")
@@ -137,10 +138,12 @@ def _same_scale(trained: Preprocessing, data: Data) -> bool:
         same = bool(low - span / 10 <= scores.min() and scores.max() <= high + span / 10 and np.ptp(scores) >= span / 2)
         if same:
             say(
-                f"{data.name} states no scale. Its scores fill the run's, {low:g} to {high:g}, so they are taken to share it."
+                f"{data.name} states no scale. Its scores fill the run's, {low:g} to {high:g}, "
+                "so they are taken to share it."
             )
     if not same:
         say(
-            f"The run scores from {low:g} to {high:g} and {data.name} on another scale, so only correlations are reported."
+            f"The run scores from {low:g} to {high:g} and {data.name} on another scale, "
+            "so only correlations are reported."
         )
     return same

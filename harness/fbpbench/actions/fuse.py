@@ -1,8 +1,10 @@
 """Fusing stored predictions. A fusion is fitted on validation data and never sees a test label."""
 
 import os
+import re
 import shutil
 import time
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -30,7 +32,7 @@ from fbpbench.results.store import RECORD, SEEN, WEIGHTS, Run, fold_folder
 from fbpbench.training.seeds import seed_everything
 
 CROSS_FITS = 5
-NAMED_MEMBERS = 3
+NAMED_MEMBERS = 9
 
 
 def fuse(
@@ -189,15 +191,18 @@ def _carry(member: Run, folder: Path) -> None:
 
 
 def _name(fusion: str, members: Sequence[Run]) -> str:
-    names = [member.record.name for member in members]
-    if len(set(names)) == 1:
-        return f"{fusion} of {len(names)} × {names[0]}"
-    if len(names) <= NAMED_MEMBERS:
-        return f"{fusion} of [{'; '.join(names)}]"
-    models = dict.fromkeys(
-        member.record.training.model if member.record.training else member.record.name for member in members
-    )
-    return f"{fusion} of {len(names)} runs of [{'; '.join(models)}]"
+    """Settings that all members share are named once, and so is a member that differs only in its seed."""
+    split = [re.fullmatch(r"(.*?)(?: \(([^()]*)\))?", member.record.name, re.DOTALL) for member in members]
+    parts = [(match[1], match[2].split(", ") if match[2] else []) for match in split if match]
+    shared = [note for note in parts[0][1] if all(note in notes for _, notes in parts)]
+
+    def noted(name: str, notes: list[str]) -> str:
+        return f"{name} ({', '.join(notes)})" if notes else name
+
+    names = Counter(noted(name, [note for note in notes if note not in shared]) for name, notes in parts)
+    listed = [name if count == 1 else f"{count} × {name}" for name, count in names.items()]
+    more = [f"{len(listed) - NAMED_MEMBERS} more"] * (len(listed) > NAMED_MEMBERS)
+    return noted(f"{fusion} of [{'; '.join(listed[:NAMED_MEMBERS] + more)}]", shared)
 
 
 def _selection(members: Sequence[Run]) -> Selection:

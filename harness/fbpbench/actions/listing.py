@@ -54,7 +54,7 @@ def list_runs(workspace: "Workspace | None" = None) -> list[dict[str, Any]]:
     from fbpbench.actions.workspace import Workspace
     from fbpbench.results.store import RECORD, open_run, run_folders
 
-    rows = []
+    rows: list[dict[str, Any]] = []
     for folder in sorted(
         run_folders((workspace or Workspace()).out), key=lambda folder: (folder / RECORD).stat().st_mtime
     ):

@@ -1,6 +1,5 @@
 """Putting predictions made by other code under the same metrics and statistics."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,7 +14,7 @@ from fbpbench.arrays import Array
 from fbpbench.data.loading import Data
 from fbpbench.data.locate import is_image
 from fbpbench.data.sampling import Sampling
-from fbpbench.data.tables import Table, read_table
+from fbpbench.data.tables import Table, folded, read_table
 from fbpbench.errors import InputError, examples
 from fbpbench.files import digest, portable
 from fbpbench.messages import say
@@ -101,7 +100,7 @@ def _known_ids(typed: list[str], data: Data) -> list[str]:
 
     def tails(id: str) -> list[str]:
         stem = id.rpartition(".")[0] if is_image(id) else id
-        parts = unicodedata.normalize("NFC", stem).casefold().replace("\\", "/").split("/")
+        parts = folded(stem).replace("\\", "/").split("/")
         return ["/".join(parts[start:]) for start in range(len(parts))]
 
     if all(id in data.samples for id in typed):
@@ -142,15 +141,16 @@ def _values(table: Table, id_column: int, named: str | None, classes: Sequence[s
         values = values * (1 + 1e-6 * chosen)  # Rounded probabilities can tie; the named class wins.
     if bad.any():
         raise InputError(
-            f"{table.path}, line {table.lines[bad.argmax()]}: probabilities must be 0 or more, and highest for the class predicted."
+            f"{table.path}, line {table.lines[bad.argmax()]}: probabilities must be 0 or more, "
+            "and highest for the class predicted."
         )
     return np.asarray(values / values.sum(axis=1, keepdims=True))
 
 
 def _class_positions(table: Table, column: int, classes: Sequence[str], codes: Sequence[str]) -> list[int]:
-    position = {name.casefold(): at for at, name in enumerate(classes)}
-    by_code = {str(code): name.strip().casefold() for code, name in enumerate(codes)}
-    names = [by_code.get(cell, cell.casefold()) for cell in table.text(column, "prediction")]
+    position = {folded(name): at for at, name in enumerate(classes)}
+    by_code = {str(code): folded(name) for code, name in enumerate(codes)}
+    names = [by_code.get(cell, folded(cell)) for cell in table.text(column, "prediction")]
     for line, name in zip(table.lines, names, strict=True):
         if name not in position:
             raise InputError(

@@ -10,7 +10,7 @@ from fbpbench.contracts.dataset import Crop
 from fbpbench.data.sampling import Sampling
 from fbpbench.plugins.options import spell
 from fbpbench.recipes import Optimizer
-from fbpbench.validation import Checked, blamed_on
+from fbpbench.validation import ANY_CASE, Checked, blamed_on
 
 C = TypeVar("C", bound=Checked)
 
@@ -19,8 +19,8 @@ NETWORK_ONLY = ("loss", "recipe", *RECIPE_FLAGS, "init")
 
 
 class Compute(Checked):
-    device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
-    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$"), ANY_CASE] = "auto"
+    precision: Annotated[Literal["auto", "fp32", "bf16", "fp16"], ANY_CASE] = "auto"
 
 
 class RunSpec(Sampling, Compute):
@@ -29,12 +29,12 @@ class RunSpec(Sampling, Compute):
     loss: str | None = None
     fold: Annotated[int, Field(ge=1)] | None = None
     recipe: str | None = None
-    crop: Crop | None = None
+    crop: Annotated[Crop | None, ANY_CASE] = None
     epochs: int | None = None
     batch_size: int | None = None
     lr: float | None = None
-    optimizer: Optimizer | None = None
-    select: Literal["last", "best-val", "best-test"] = "last"
+    optimizer: Annotated[Optimizer | None, ANY_CASE] = None
+    select: Annotated[Literal["last", "best-val", "best-test"], ANY_CASE] = "last"
     seed: int = 0
     init: str | None = None
     cuda_graph: bool = False

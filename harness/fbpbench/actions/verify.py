@@ -53,7 +53,7 @@ def _inconsistency(score: Score, main: str, tested: list[int]) -> str | None:
     if not _close(score.metrics, expected):
         return "its metrics disagree with its own folds or confusion matrix"
     resamples = np.array(score.resamples, dtype=float)
-    if value is not None and sum(tested) and not np.isnan(resamples).any():
+    if value is not None and any(tested) and not np.isnan(resamples).any():
         low, high = np.quantile(resamples, [0.05, 0.95])
         if not low - TOLERANCE <= value <= high + TOLERANCE:
             return f"its {main} lies outside its own resamples"

@@ -1,5 +1,6 @@
 """The command line. A command parses its arguments, calls one function of the library, and prints."""
 
+import errno
 import functools
 import sys
 import traceback
@@ -70,7 +71,7 @@ def _is_about_files(error: OSError) -> bool:
     modules = (
         frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in traceback.walk_tb(error.__traceback__)
     )
-    return all(name in OURS or name in sys.stdlib_module_names for name in modules)
+    return error.errno == errno.ENOSPC or all(name in OURS or name in sys.stdlib_module_names for name in modules)
 
 
 app = _group(

@@ -34,7 +34,8 @@ def check(
         subjects = f" of {report.subjects} subjects" * bool(report.subjects)
         standing = f"Not official: {'; '.join(report.shortfalls)}." if report.shortfalls else "Complete."
         lines = [
-            f"{report.dataset} {report.protocol}: {report.samples} samples{subjects}, digest {report.digest}. {standing}"
+            f"{report.dataset} {report.protocol}: {report.samples} samples{subjects}.",
+            f"Digest {report.digest}. {standing}",
         ]
         lines += [", ".join(f"{name} {count}" for name, count in report.classes.items())] * bool(report.classes)
         lines += ["Fold {fold}: {train} train, {val} val, {test} test".format(**fold) for fold in report.folds]

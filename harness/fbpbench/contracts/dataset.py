@@ -50,7 +50,7 @@ class Fold:
     val: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Official:
     """What a complete copy looks like under the protocol. Only what is stated is checked."""
 

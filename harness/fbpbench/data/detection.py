@@ -122,4 +122,4 @@ def fit_sides(pairs: Iterable[tuple[Array, Box]]) -> Array:
         centre = (centre - (x, y)) @ rotation(angle)
         inputs.append(lengths / face[1, 1])
         outputs.append(np.column_stack([centre - half, centre + half]).ravel() / face[1, 1])
-    return np.linalg.lstsq(np.array(inputs), np.array(outputs), rcond=None)[0].T
+    return np.asarray(np.linalg.lstsq(np.array(inputs), np.array(outputs), rcond=None)[0]).T

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from fbpbench.arrays import Array
 from fbpbench.cache import file_digests
@@ -28,7 +28,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
             yield image
     except Image.DecompressionBombError:
         raise InputError(f"The image {path} has over {MAX_PIXELS // 10**6} megapixels. Shrink it.") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise InputError(f"Cannot read the image {path}: it is not in a known format, such as JPEG or PNG.") from None
     except (OSError, SyntaxError, ValueError) as error:
         raise InputError(f"Cannot read the image {path}: {error}. Replace it with a whole copy.") from None
@@ -54,6 +54,8 @@ def image_digests(samples: Sequence[Sample]) -> list[str]:
     files = [sample.image for sample in samples if isinstance(sample.image, Path)]
     try:
         from_files = iter(file_digests(files))
+    except UnicodeEncodeError as error:
+        raise InputError(f"This locale cannot spell the file name {error.object}. Set PYTHONUTF8=1.") from None
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         missing = [file for file in files if not file.is_file()]
         raise InputError(

@@ -33,6 +33,8 @@ def _repeated(ids: list[str]) -> list[str]:
 def _check_sample(sample: Sample, dataset: Dataset) -> None:
     if not isinstance(sample.id, str) or isinstance(sample.image, str):
         raise InputError(f"Sample {sample.id!r}: the id must be a str, and the image a Path or an array.")
+    if not sample.id.isascii() and any("\ud800" <= character <= "\udfff" for character in sample.id):
+        raise InputError(f"The name {sample.id!r} is not valid in this locale. Rename it, or set PYTHONUTF8=1.")
     low, high = dataset.score_range or (-math.inf, math.inf)
     if dataset.classes:
         if sample.target not in range(len(dataset.classes)):

@@ -7,13 +7,14 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import Field
 
 from fbpbench.errors import InputError, unknown
-from fbpbench.validation import Checked, blamed_on
+from fbpbench.validation import ANY_CASE, Checked, blamed_on
 
 Optimizer: TypeAlias = Literal["adam", "adamw", "adagrad", "sgd"]
 Share: TypeAlias = Annotated[float, Field(ge=0, lt=1)]
 
-# The rate of an optimiser that is chosen without one.
-RATES: dict[Optimizer, float] = {"adam": 1e-3, "adamw": 1e-3, "adagrad": 1e-2, "sgd": 2e-2}
+# The rate of an optimiser that is chosen without one. Each was picked on FER2013's validation split, as one
+# at which LeNet, AlexNet and GoogLeNet all learn from scratch; at 1e-2, Adagrad stalls the last two.
+RATES: dict[Optimizer, float] = {"adam": 3e-4, "adamw": 3e-4, "adagrad": 2e-3, "sgd": 1e-2}
 
 
 class Recipe(Checked):
@@ -22,10 +23,10 @@ class Recipe(Checked):
     """The recipe to suggest when this one will take hours."""
     epochs: Annotated[int, Field(ge=1)]
     batch_size: Annotated[int, Field(ge=1)] = 16
-    optimizer: Optimizer = "adam"
+    optimizer: Annotated[Optimizer, ANY_CASE] = "adam"
     lr: Annotated[float, Field(gt=0)] | None = None
     weight_decay: Annotated[float, Field(ge=0)] = 0
-    schedule: Literal["constant", "steps", "linear", "cosine"] = "constant"
+    schedule: Annotated[Literal["constant", "steps", "linear", "cosine"], ANY_CASE] = "constant"
     milestones: tuple[Share, ...] = (0.5, 0.75)
     warmup: Share = 0
     clip: Annotated[float, Field(gt=0)] | None = None

@@ -12,9 +12,10 @@ def describe(run: Run) -> str:
     """The metrics, beside those of the members or folds."""
     record = run.record
     standing = "" if record.official else f"; not official: {'; '.join(record.shortfalls)}"
+    protocol = record.protocol + " (leaky)" * record.leaky
     lines = [
         f"{record.name}  [{record.id}]",
-        f"{record.sampling.dataset} {record.protocol}{' (leaky)' * record.leaky}, {SELECTIONS[record.selection]}{standing}",
+        f"{record.sampling.dataset} {protocol}, {SELECTIONS[record.selection]}{standing}",
     ]
     rows = [(member.name, member.metrics) for member in record.members if record.fusion]
     if not rows and len(record.folds) > 1:

@@ -69,7 +69,8 @@ def _section(table: Table, pictures: Sequence[str]) -> list[str]:
     blocks = [f"## {markdown(table.title)}"]
     if table.selection == "best-test":
         blocks.append(
-            "**These scores are optimistic:** test labels chose the epoch. They are for comparison with papers that do the same."
+            "**These scores are optimistic:** test labels chose the epoch. "
+            "They are for comparison with papers that do the same."
         )
     blocks += [markdown_table(list(map(markdown, header)), rows), *footnote(table)]
     blocks += [f"![{name.rpartition('-')[2].removesuffix('.svg')}]({name})" for name in pictures]

@@ -17,7 +17,7 @@ def correlation(sums: Array) -> Array:
     n, x, y, xx, yy, xy = np.moveaxis(sums, -1, 0)
     spread_x, spread_y = n * xx - x * x, n * yy - y * y
     varies = np.minimum(spread_x, spread_y) > 1e-12 * n * n
-    return np.clip((n * xy - x * y) / np.sqrt(np.where(varies, spread_x * spread_y, np.nan)), -1, 1)
+    return np.asarray((n * xy - x * y) / np.sqrt(np.where(varies, spread_x * spread_y, np.nan))).clip(-1, 1)
 
 
 def pearson(x: Array, y: Array) -> float | None:

@@ -94,13 +94,17 @@ def expand(suite: Suite, overrides: Mapping[str, Any], workspace: Workspace, fol
                 points.append(Point(RunSpec.model_validate(_fitted(options, overrides, workspace)), tags, values))
     if unused:
         raise InputError(f"No run of the suite has the option {min(unused)}.")
-    tags = {tag for point in points for tag in point.tags}
-    for fusions in suite.fusions:
-        for tag in set(fusions.of) - set(tags):
-            raise unknown("tag in the suite named", tag, tags)
-        for key in {key.replace("-", "_") for key in fusions.by} - (keys := {key for p in points for key in p.values}):
-            raise unknown("option in the suite's runs named", key, keys)
+    _check_fusions(suite, points)
     return points
+
+
+def _check_fusions(suite: Suite, points: list[Point]) -> None:
+    tags, keys = {tag for point in points for tag in point.tags}, {key for point in points for key in point.values}
+    for fusions in suite.fusions:
+        if strange := set(fusions.of) - tags:
+            raise unknown("tag in the suite named", min(strange), tags)
+        if strange := {key.replace("-", "_") for key in fusions.by} - keys:
+            raise unknown("option in the suite's runs named", min(strange), keys)
 
 
 def _axis(value: Any) -> list[Any]:

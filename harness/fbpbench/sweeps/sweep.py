@@ -1,7 +1,7 @@
 """Running a suite: plan every run, train the folds that are left, then fuse."""
 
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,12 @@ from fbpbench.actions.plan import Plan, plan_run
 from fbpbench.actions.spec import parse
 from fbpbench.actions.workspace import Workspace
 from fbpbench.contracts.entries import FusionEntry
+from fbpbench.contracts.task import Task
 from fbpbench.data.locate import DataNotFound
 from fbpbench.errors import InputError
 from fbpbench.files import digest, write_text
 from fbpbench.messages import say
+from fbpbench.plugins.returns import checked_fusion
 from fbpbench.results.store import Run, finished_fold
 from fbpbench.sweeps.local import run_locally
 from fbpbench.sweeps.slurm import run_on_slurm
@@ -146,13 +148,25 @@ def _fusions(suite: Suite, points: list[tuple[Point, Plan]], workspace: Workspac
         for fusion in block.fusion:
             plugin = workspace.registry.resolve(FusionEntry, fusion)
             for members in groups.values():
-                data = next(iter(members.values())).job.data
+                first = next(iter(members.values()))
+                data = first.job.data
                 plugin.require_task(data.dataset.task, data.name)
+                fits = checked_fusion(plugin.build(Task(data.dataset.task, tuple(data.dataset.classes)))).fit
+                if fits and not all(
+                    _validation(plan) == _validation(first) and all(_validation(plan)) for plan in members.values()
+                ):
+                    raise InputError(
+                        f"{fusion} is fitted on validation predictions. Give its members one val_fraction."
+                    )
                 if len(members) > 1:
                     fusions[Fused(fusion, block.name, tuple(members))] = None
                 else:
                     say(f"The fusion {block.name or fusion} is left out where it would have one member.")
     return list(fusions)
+
+
+def _validation(plan: Plan) -> list[Sequence[str]]:
+    return [fold.val for fold in plan.job.data.folds.values()]
 
 
 def _fuse(fused: Fused, runs: Mapping[str, Run], workspace: Workspace, outcome: Sweep, logs: Path) -> None:

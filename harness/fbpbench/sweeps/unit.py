@@ -32,7 +32,8 @@ def perform(unit: Unit, workspace: Workspace, device: str | None = None) -> str 
     """Train the fold. Return the error in a line, if there is one; the log gets all of it."""
     try:
         placed = {"device": device} if device and unit.options.get("device") in ("auto", "cuda") else {}
-        result = run(**unit.options | placed | {"fold": unit.fold}, workspace=workspace)
+        options: dict[str, Any] = {**unit.options, **placed, "fold": unit.fold}
+        result = run(**options, workspace=workspace)
     except (InputError, OSError) as error:
         say(f"Error: {error}")
         return str(error)

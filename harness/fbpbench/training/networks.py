@@ -33,6 +33,8 @@ from fbpbench.training.seeds import seed_everything
 from fbpbench.training.step import Step
 from fbpbench.training.weights import read_preprocessing, read_weights
 
+WILD = 1e4  # A bounded loss such as Tukey's stays small however far predictions run from the scale of 1 to 5.
+
 
 @explained_memory_errors()
 def train_network(job: Job, fold: int, folder: Path, folds_left: int) -> Outcome:
@@ -58,8 +60,8 @@ def train_network(job: Job, fold: int, folder: Path, folds_left: int) -> Outcome
 
     def predict(split: str) -> Array:
         values = network.predict(feeds[split])
-        if not np.isfinite(values).all():
-            raise diverged("some predictions are not finite")
+        if not (np.abs(values if network.task.classes else preprocessing.to_training_scale(values)) < WILD).all():
+            raise diverged(f"predictions reached {np.abs(values).max():.3g}")
         return values
 
     def watch(split: str) -> float | None:
@@ -76,8 +78,9 @@ def train_network(job: Job, fold: int, folder: Path, folds_left: int) -> Outcome
     pick_by = None if job.select == "last" else f"{job.select.removeprefix('best-')}_{metric}"
     parameters = sum(parameter.numel() for parameter in network.parameters())
     say(
-        f"Fold {fold}: {len(feed)} training images at {network.model.size} pixels, {parameters / 1e6:.1f} M parameters, "
-        f"weights {network.model.weights or 'none'}, {recipe.epochs} epochs on {hardware.device} in {hardware.precision}."
+        f"Fold {fold}: {len(feed)} training images at {network.model.size} pixels, "
+        f"{parameters / 1e6:.1f} M parameters, weights {network.model.weights or 'none'}, "
+        f"{recipe.epochs} epochs on {hardware.device} in {hardware.precision}."
     )
     run_step = CapturedStep(step) if job.cuda_graph else step
     try:

@@ -39,7 +39,7 @@ class Accuracy:
         for integrands, lead in self.contests:
             scores = integrands.integrate(measure, self.rule).reshape(len(lead) + 1, -1, len(right))
             right += (scores[0] - scores[1:] >= lead).all(axis=0).sum(axis=0)
-        return right / self.count
+        return np.asarray(right / self.count)
 
 
 class NegativeRmse:

@@ -20,7 +20,7 @@ def solve_lambda(densities: Array) -> Array:
     its tangent at 0 crosses 1 to the right of the root, and Newton's method walks in from there. For λ > 0
     it walks in log λ on log G, which is convex too and nearly straight even where λ reaches the millions.
     """
-    total = densities.sum(axis=0)
+    total: Array = densities.sum(axis=0)
     if len(densities) == 1:
         return np.zeros_like(total)
     root = (1 - total) / (densities[1:] * densities.cumsum(axis=0)[:-1]).sum(axis=0)
@@ -87,8 +87,8 @@ class Integrands:
         return np.asarray(self.sorted[:-1] - self.sorted[1:])
 
     def integrate(self, measure: Measure, rule: str) -> Array:
-        """(columns, particles). Sugeno = max min(hᵢ, Gᵢ). Choquet = Σ (hᵢ - hᵢ₊₁) Gᵢ, its definition summed by parts."""
-        sugeno = np.repeat(self.sorted[-1][:, None], measure.density.shape[1], axis=1)
+        """(columns, particles). Sugeno = max min(hᵢ, Gᵢ). Choquet, summed by parts, = Σ (hᵢ - hᵢ₊₁) Gᵢ."""
+        sugeno: Array = np.repeat(self.sorted[-1][:, None], measure.density.shape[1], axis=1)
         choquet, column, spare = sugeno.copy(), np.empty_like(sugeno), np.empty_like(sugeno)
         for number, level in enumerate(self.levels):
             if number == 0:
@@ -103,7 +103,8 @@ class Integrands:
             if rule != "sugeno":
                 column *= self.drops[number][:, None]
                 choquet += column
-        return np.maximum(sugeno, choquet, out=sugeno)  # The one not asked for is still the lowest output.
+        np.maximum(sugeno, choquet, out=sugeno)  # The one not asked for is still the lowest output.
+        return sugeno
 
 
 def integrate(outputs: Array, densities: Array, rule: str) -> Array:

@@ -31,13 +31,13 @@ def backbone(
     if pool == "both":
         if not getattr(body, "num_prefix_tokens", 0):
             raise InputError(f"pool=both needs a transformer with a class token, which {name} is not.")
-        body, features = BothTokens(body), 2 * body.num_features
+        body, features = BothTokens(body), 2 * made.module.num_features
     return Model(body, features, made.size, mean=made.mean, std=made.std, groups=groups, weights=made.weights)
 
 
 def _layer_groups(module: Any, freeze: int, decay: float) -> list[tuple[list[nn.Parameter], float]]:
     """Layer 0 is the stem; each later one is a block."""
-    grouped = group_parameters(module, module.group_matcher(coarse=False), output_values=True)
+    grouped = group_parameters(module, module.group_matcher(coarse=False), return_values=True)
     layers = [grouped[layer] for layer in sorted(grouped)]
     for layer in layers[: freeze + 1] if freeze else ():
         for parameter in layer:
