@@ -1,7 +1,9 @@
 import pytest
+import timm
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from fbpbench.training.devices import choose_hardware
 from fbpbench.training.step import Step
 from support import TINY, history, predictions
 
@@ -77,3 +79,18 @@ def test_a_captured_step_follows_the_eager_one_across_epochs(cli, optimizer):
     losses = [[float(row["loss"]) for row in history(run)] for run in (eager, captured)]
     assert losses[1] == pytest.approx(losses[0], rel=0.05)
     assert predictions(captured) == pytest.approx(predictions(eager), abs=0.05)
+
+
+@pytest.mark.parametrize("name", ["test_vit", "test_efficientnet"])
+def test_mixed_precision_on_a_cpu_follows_float32_in_outputs_and_gradients(name):
+    torch.manual_seed(0)
+    model, images = timm.create_model(name).eval(), torch.randn(4, 3, 160, 160)
+
+    def through(precision):
+        with choose_hardware("cpu", precision).autocast():
+            outputs = model(images).float()
+        gradients = torch.autograd.grad(outputs.square().sum(), list(model.parameters()))
+        return outputs.flatten(), torch.cat([gradient.flatten() for gradient in gradients])
+
+    for exact, mixed in zip(through("fp32"), through("bf16"), strict=True):
+        assert 0 < (mixed - exact).norm() / exact.norm() < 0.05

@@ -26,6 +26,8 @@ def test_pinned_predictions(cli):
         "scratch",
         "--optimizer",
         "sgd",
+        "--lr",
+        0.02,
         "--precision",
         "fp32",
         "--device",

@@ -3,7 +3,7 @@
 import ctypes
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -11,8 +11,9 @@ import torch
 from fbpbench.errors import InputError
 from fbpbench.results.provenance import describe_machine, processor
 from fbpbench.results.record import Machine
+from fbpbench.training.cpu_kernels import faster_cpu_kernels
 
-DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 
@@ -21,11 +22,15 @@ class Hardware:
     device: torch.device
     precision: str
 
-    def autocast(self) -> torch.autocast:
-        mixed = self.precision != "fp32"
-        dtype = DTYPES[self.precision] if mixed else None
-        # Cached casts would be replayed stale by a CUDA graph, and each weight is used once a step anyway.
-        return torch.autocast(self.device.type, dtype, enabled=mixed, cache_enabled=False)
+    @contextmanager
+    def autocast(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            if self.precision != "fp32":
+                # A CUDA graph would replay cached casts stale, and each weight is used once a step anyway.
+                stack.enter_context(torch.autocast(self.device.type, DTYPES[self.precision], cache_enabled=False))
+                if self.device.type == "cpu":
+                    stack.enter_context(faster_cpu_kernels())
+            yield
 
     def describe(self) -> Machine:
         on_cuda = self.device.type == "cuda"
