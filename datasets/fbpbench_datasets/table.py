@@ -70,7 +70,10 @@ def load(request: Request, file: str, images: str, sheet: str, scale: str, **nam
         numbered = titles[columns.split].lower() == "fold"
         names = [_split(name, numbered, path) for name in per_image(columns.split, "split")]
         given = {sample.id: name for sample, name in zip(samples, names, strict=True)}
-    return replace(own_dataset(samples, given, request), classes=classes, levels=levels, score_range=score_range)
+    dataset = own_dataset(samples, given, request)
+    unused = [titles[column] for column in columns.unused if titles[column]]
+    notes = [f"Not used: {examples(unused, 8)}. If one of them says who is who, add subject=NAME."] * bool(unused)
+    return replace(dataset, classes=classes, levels=levels, score_range=score_range, notes=[*dataset.notes, *notes])
 
 
 def _scored(

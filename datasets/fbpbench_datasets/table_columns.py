@@ -15,7 +15,8 @@ SUBJECTS = ("subject", "subjectid", "subj", "person", "personid", "identity", "a
 SPLIT_NAMES = ("split", "set", "subset", "partition", "usage", "fold")
 SUBGROUPS = ("subgroup", "group", "gender", "sex", "race", "ethnicity", "agegroup")
 SPREADS = ("std", "sd", "stdev", "stddev", "sigma", "spread")
-RATER_NAMES = ("rater", "raterid", "annotator", "judge", "participant")
+RATER_NAMES = ("rater", "raterid", "annotator", "judge")
+PARTICIPANTS = ("participant", "participantid")  # Those rating, where an image has several rows; else those shown.
 USUAL = (*SCORES, *CLASSES, *EITHER)
 
 
@@ -29,6 +30,7 @@ class Columns:
     split: int | None
     spread: int | None
     subgroups: list[int]
+    unused: list[int]
 
 
 def choose_columns(
@@ -47,8 +49,10 @@ def choose_columns(
         named = (at for at, cells in enumerate(table.columns) if {cell.lower() for cell in cells} <= SPLITS.keys())
         splits = next(named, None)
     subjects, spread = optional(subject, SUBJECTS), table.find(SPREADS)
+    if subjects is None and not subject and len(set(table.columns[images])) == len(table.lines):
+        subjects = table.find(PARTICIPANTS)
     groups = [optional(name, ()) for name in subgroup.split("+")] if subgroup else _all(table, SUBGROUPS)
-    taken = {images, splits, subjects, spread, table.find(RATER_NAMES), *groups}
+    taken = {images, splits, subjects, spread, table.find((*RATER_NAMES, *PARTICIPANTS)), *groups}
     free = [column for column in range(len(table.columns)) if column not in taken]
 
     if sum(map(bool, (score, label, raters))) > 1:
@@ -68,7 +72,9 @@ def choose_columns(
         targets = [_target(table, free, task)]
         classes = _holds_classes(table, targets[0]) if task == "auto" else task == "classification"
     subgroups = [column for column in groups if column is not None and column not in targets]
-    return Columns(images, targets, classes, subjects, splits, spread, subgroups)
+    return Columns(
+        images, targets, classes, subjects, splits, spread, subgroups, [at for at in free if at not in targets]
+    )
 
 
 def _all(table: Table, names: Sequence[str]) -> list[int | None]:

@@ -21,6 +21,4 @@ def test_swarm_fitness(benchmark, members, samples):
         plain.append(time.perf_counter() - started)
     assert benchmark(Accuracy(outputs, labels, "max"), swarm).tolist() == expected.tolist()
     ours, theirs = benchmark.stats.stats.median, np.median(plain)
-    print(
-        f"\n{members} members, {samples} samples: {1000 * ours:.1f} ms against {1000 * theirs:.0f} ms, {theirs / ours:.1f}x"
-    )
+    print(f"\n{members} members, {samples} samples: {ours:.4f} s against {theirs:.3f} s, {theirs / ours:.1f}x")

@@ -89,6 +89,9 @@ def test_a_workbook_reads_as_the_clean_table(scores):
         (lambda s: "image,score,split\n" + lines(s, '"{name}",{score},{n}'), "is not train, val or test"),
         (lambda s: "image,class\n" + lines(s, '"{name}",c{n}') + "img/x.png,N/A\n", "no class for img/x.png"),
         (lambda s: "image,score\n" + lines(s) + "a\0.png,1\n", "line 22: a NUL character"),
+        (lambda s: "img/x.png\n" + lines(s), "line 1"),
+        (lambda s: "x,1.5\ny,2.5\n" + lines(s), "2 missing image(s)"),
+        (lambda s: "x.heic,happy\n" + lines(s, '"{name}",sad'), "x.heic"),
         (lambda s: "image,score\n", "no rows of data"),
         (lambda s: "", "no rows of data"),
     ],
@@ -136,7 +139,7 @@ def test_without_a_split_column_subjects_and_identical_images_stay_together(cli,
     shutil.copy("own/img/face 00.png", "own/img/face 19.png")
     write(
         "own/r.csv",
-        "image,score,person\n"
+        "image,score,Participant\n"
         + "".join(f'"{name}",{score},{n // 2}\n' for n, (name, score) in enumerate(scores.items())),
     )
     kin = {f"img/face {n}.png" for n in ("00", "01", "18", "19")}

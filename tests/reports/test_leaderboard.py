@@ -136,8 +136,7 @@ def test_a_consistent_forgery_is_caught_only_with_the_data(cli, submit):
     )
     cli("leaderboard")
     assert "disagree with predictions.csv" in cli("leaderboard", "--check", status=1).out
-    shutil.rmtree("data")
-    assert "Could not recompute 2 record(s) on scut-fbp5500" in cli("leaderboard", "--check").out
+    assert "Could not recompute 2 record(s) on scut-fbp5500" in cli("leaderboard", "--check", "--data-root", "no").out
 
 
 def test_names_stay_text_everywhere(cli, submit):

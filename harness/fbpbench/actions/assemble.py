@@ -8,6 +8,7 @@ from filelock import FileLock
 
 from fbpbench.actions.workspace import Workspace
 from fbpbench.data.loading import Data
+from fbpbench.files import clear_leftovers
 from fbpbench.results.predictions import Predictions, read_predictions, write_predictions
 from fbpbench.results.record import FoldResult, Header, PredictionsFile, Record, Score, write_json
 from fbpbench.results.store import FOLD_RESULT, RECORD, Run, finished_fold, fold_folder, open_if_sound
@@ -56,6 +57,7 @@ def assemble(header: Header, data: Data, folder: Path, workspace: Workspace) -> 
         stored = open_if_sound(folder)
         if stored and stored.record.folds == folds:
             return stored
+        clear_leftovers(folder / RECORD)
         numbers = [result.fold for result in folds]
 
         def score(name: PredictionsFile) -> Score:

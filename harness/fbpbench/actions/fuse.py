@@ -86,6 +86,7 @@ def fuse(
             "seconds": time.perf_counter() - started + sum(part.seconds for part in parts),
             "machine": max(parts, key=lambda part: part.seconds).machine or describe_machine(),
             "parameters": sum(counts) if len(counts) == len(parts) else None,
+            "n_val": len(predictions["val"].ids) if "val" in predictions else 0,
             "weights": " + ".join(weights) or None,
             "fitted": {key: array.tolist() for key, array in fitted.items()} or None,
         }

@@ -121,7 +121,7 @@ def _verify(runs: list[Run], workspace: Workspace, board: Board) -> None:
         record = run.record
         if (key := (record.sampling, record.table, record.images, tuple(run.fold_numbers))) not in copies:
             try:
-                copies[key] = workspace.data_of(record)
+                copies[key] = workspace.data_of(record, anywhere=record.private)
             except InputError as error:
                 copies[key] = error
         data = copies[key]

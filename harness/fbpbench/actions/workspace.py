@@ -79,10 +79,10 @@ class Workspace:
         place = {"dataset": data.plugin.spec(_absolute), "root": _absolute(data.root)}
         remember("places", _place_key(data.sampling, data.images_digest), place)
 
-    def data_of(self, record: Record, dataset: str | None = None) -> Data:
-        """The data that a record was scored on: under the data root, or else where it last was."""
+    def data_of(self, record: Record, dataset: str | None = None, anywhere: bool = True) -> Data:
+        """The data that a record was scored on: under the data root, or else (`anywhere`) where it last was."""
         places = [(dataset or record.sampling.dataset, self.data_root)]
-        if place := recall("places", _place_key(record.sampling, record.images)):
+        if anywhere and (place := recall("places", _place_key(record.sampling, record.images))):
             places.append((place["dataset"], Path(place["root"])))
         errors = []
         for spec, root in places:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fbpbench.data.locate import is_image
+from fbpbench.data.locate import is_photo
 from fbpbench.data.rows import LINES_TO_JUDGE, MAX_CELLS, Row, read_rows
 from fbpbench.errors import InputError, examples
 
@@ -82,7 +82,7 @@ class Table:
 
     def image_column(self) -> int | None:
         """The one column that holds image file names, else the column with a usual name."""
-        holding = [column for column, cells in enumerate(self.columns) if any(map(is_image, cells[:20]))]
+        holding = [column for column, cells in enumerate(self.columns) if any(map(is_photo, cells[:20]))]
         if len(holding) == 1:
             return holding[0]
         return self.find(IMAGE_COLUMNS, skip=set(range(len(self.columns))) - set(holding) if holding else ())
@@ -147,30 +147,29 @@ def read_table(path: Path, sheet: str = "", names: Collection[str] = ()) -> Tabl
 
 
 def _split_header(rows: list[Row], names: set[str]) -> tuple[list[str] | None, list[Row]]:
-    """The header is the last wide row before the data, preferably one with a known name."""
+    """Whatever is shaped like data must be read or refused, never skipped as a title."""
 
-    def known(cells: list[str]) -> bool:
-        return (
-            sum(map(bool, cells)) > 1 and not any(map(is_image, cells)) and any(plain(cell) in names for cell in cells)
-        )
+    def has_photo(cells: list[str]) -> bool:
+        return any(map(is_photo, cells))
 
-    top = rows[:LINES_TO_JUDGE]
-    start = next((at for at, (_, cells) in enumerate(top) if any(map(is_image, cells)) and len(cells) > 1), None)
-    if start is None:  # Ids without a file suffix.
-        start = next((at + 1 for at, (_, cells) in enumerate(top) if known(cells)), None)
-    if start is None:
-        start = next(
-            (at for at, (_, cells) in enumerate(top) if len(cells) > 1 and any(map(NUMBER.fullmatch, cells))),
-            0,
-        )
-    above = [at for at in range(start) if known(rows[at][1])]
-    if not above and 0 < start < len(rows):
-        cells = rows[start - 1][1]
-        if len(cells) == len(rows[start][1]) and not any(map(NUMBER.fullmatch, cells)):
-            above = [start - 1]
-        elif len(cells) > 1 and any(map(NUMBER.fullmatch, cells)) and len(cells) == len(rows[start][1]):
-            start -= 1  # Shaped like data, so it must be read or refused, never skipped as a title.
-    if not above:
-        return None, rows[start:]
-    header = rows[above[-1]][1]
-    return header, [row for row in rows[above[-1] + 1 :] if row[1] != header]
+    def has_value(cells: list[str]) -> bool:
+        return len(cells) > 1 and any(map(NUMBER.fullmatch, cells))
+
+    top = [cells for _, cells in rows[:LINES_TO_JUDGE]]
+    first_photo = next((at for at, cells in enumerate(top) if has_photo(cells)), None)
+    named = [
+        at
+        for at, cells in enumerate(top[:first_photo])
+        if sum(map(bool, cells)) > 1 and any(plain(cell) in names for cell in cells)
+    ]
+    if named:  # A title may have a known word too, but the header has more of them, or comes later.
+        header = top[max(named, key=lambda at: (sum(plain(cell) in names for cell in top[at]), at))]
+        return header, [row for row in rows[top.index(header) + 1 :] if row[1] != header]
+    start = (
+        first_photo if first_photo is not None else next((at for at, cells in enumerate(top) if has_value(cells)), 0)
+    )
+    while start and len(top[start - 1]) == len(top[start]) > 1:
+        if not has_value(top[start - 1]):
+            return top[start - 1], rows[start:]
+        start -= 1
+    return None, rows[start:]

@@ -20,7 +20,7 @@ from fbpbench.training.step import Step
 DIVERGED = 1e8  # Targets lie in 1..5, so no sane loss comes near it.
 STEPS_BETWEEN_CHECKS = 50  # On a GPU, where reading the loss waits for the device.
 TIMED_STEPS = (2, 6)
-LONG_SECONDS = 7200
+LONG_SECONDS = 3600
 
 
 def batch_sizes(samples: int, batch_size: int) -> list[int]:

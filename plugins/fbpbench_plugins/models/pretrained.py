@@ -43,7 +43,8 @@ def create(task: Task, name: str, weights: str, size: int) -> Pretrained:
     if name != architecture and name not in tags:
         raise unknown("timm weights", name, tags)
     config = get_pretrained_cfg(name)
-    assert config is not None
+    if config is None:
+        raise InputError(f"timm does not say what input {name} takes. Write a plugin for it.")
     native = config.input_size[-1]
     size = size or task.size or (native if native <= LARGEST_DEFAULT else 224)
     sized: dict[str, Any] = {"img_size": size} if config.fixed_input_size else {}
@@ -54,7 +55,7 @@ def create(task: Task, name: str, weights: str, size: int) -> Pretrained:
     except Exception as error:
         if not fetch:
             raise
-        cause = str(error).strip().splitlines()[0] if file else type(error).__name__
+        cause = str(error).strip().partition("\n")[0].partition(". ")[0][:160] or type(error).__name__
         raise InputError(
             f"Cannot load the pretrained weights {file or name} ({cause}). Check the connection to the model hub, "
             "name a local file with weights=FILE, or train from scratch with weights=none."

@@ -1,0 +1,82 @@
+"""REX-INCEP at batch 15 on real faces: a plain script, an expert's, and fbpbench. Each gets a new process."""
+
+import multiprocessing
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import fbpbench
+import trees
+from fbpbench.data.crops import cropper
+from fbpbench.data.sampling import Sampling
+from support import history
+
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+IMAGES, EPOCHS = (1500 if DEVICE == "cuda" else 165), 2
+
+
+def harness(root, cuda_graph):
+    """The last epoch, plus its checkpoint at the share that a full epoch of 3,300 images would bear."""
+    from fbpbench.training import loop, network
+
+    seconds = {}
+
+    def timed(owner, name):
+        function = getattr(owner, name)
+
+        def wrapper(*arguments):
+            started = time.perf_counter()
+            result = function(*arguments)
+            seconds[name] = time.perf_counter() - started
+            return result
+
+        setattr(owner, name, wrapper)
+
+    timed(loop, "save_checkpoint")
+    timed(network.Network, "predict")
+    options = {"limit": IMAGES, "epochs": EPOCHS, "device": DEVICE, "cuda_graph": cuda_graph, "force": True}
+    run = fbpbench.run(
+        "rex-incep:weights=none", loss="dyn-psl1", workspace=fbpbench.Workspace(root), **options
+    ).summary()
+    training = float(history(run)[-1]["seconds"]) + seconds["save_checkpoint"] * IMAGES / 3300
+    return IMAGES / training, IMAGES / seconds["predict"], run["folds"][0]["machine"]
+
+
+def test_training_and_evaluation_speed(benchmark, cli, real_scut, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parent)
+    import loops
+    from test_training import harness
+
+    data = fbpbench.Workspace(real_scut).data(Sampling(limit=IMAGES))
+    cut = cropper(data, "aligned", 299)
+    train, test = (
+        [(trees.save(f"faces/{id}", cut(data.samples[id])[0], quality=95), data.samples[id].target) for id in ids]
+        for ids in (data.folds[1].train, data.folds[1].test)
+    )
+
+    def apart(function, *arguments):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            return pool.submit(function, *arguments).result()
+
+    scripts = {name: apart(loops.script, train, test, EPOCHS, DEVICE, name == "expert") for name in ("plain", "expert")}
+    ours = {"fbpbench": benchmark.pedantic(apart, (harness, real_scut, False), rounds=1)}
+    if DEVICE == "cuda":
+        ours["fbpbench --cuda-graph"] = apart(harness, real_scut, True)
+    print(f"\n{ours['fbpbench'][2]['hardware']}, {ours['fbpbench'][2]['precision']}, torch {torch.__version__}")
+    for name, (training, evaluation, *_) in (scripts | ours).items():
+        ratios = [f"{training / a:.2f}x and {evaluation / b:.2f}x {other}" for other, (a, b) in scripts.items()]
+        print(f"{name}: {training:.2f} images/s in training, {evaluation:.1f} in evaluation; {'; '.join(ratios)}")
+
+
+def test_mixed_precision_is_as_accurate_as_float32(cli, real_scut):
+    options = ("run", "--model", "lenet", "--recipe", "scratch", "--tune", "--data-root", real_scut)
+    scores = {
+        precision: [cli.json(*options, "--precision", precision, "--seed", seed)["metrics"]["pc"] for seed in range(3)]
+        for precision in ("fp32", "bf16")
+    }
+    print("".join(f"\n{name}: PC {np.mean(own):.4f} ± {np.std(own, ddof=1):.4f}" for name, own in scores.items()))
+    assert np.mean(scores["bf16"]) == pytest.approx(np.mean(scores["fp32"]), abs=max(map(np.ptp, scores.values())))
