@@ -1,14 +1,39 @@
+import os
 import shutil
 import threading
 import zipfile
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
 
 import trees
+from support import fresh
 
+REVISION = "3cc26e7f1014a5ee5d74a42acee58bafc9d0a310"
 DOWNLOAD = ("data", "download", "scut-fbp5500")
+
+
+@contextmanager
+def serving(answer):
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            status, kind, body, length = answer(self.path)
+            self.send_response(status)
+            headers = {"Content-Type": kind, "Content-Length": length, "ETag": '"1"', "X-Repo-Commit": REVISION}
+            for name, value in headers.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            return body
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as running:
+        threading.Thread(target=running.serve_forever, args=[0.01], daemon=True).start()
+        yield f"http://127.0.0.1:{running.server_port}"
+        running.shutdown()
 
 
 @pytest.fixture
@@ -29,19 +54,8 @@ def server(archive, monkeypatch):
         "/gone": (404, "text/plain", b"", 0),
     }
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            status, kind, body, length = answers[self.path]
-            self.send_response(status)
-            self.send_header("Content-Type", kind)
-            self.send_header("Content-Length", str(length))
-            self.end_headers()
-            self.wfile.write(body)
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as running:
-        threading.Thread(target=running.serve_forever, args=[0.01], daemon=True).start()
-        yield f"http://127.0.0.1:{running.server_port}"
-        running.shutdown()
+    with serving(answers.get) as address:
+        yield address
 
 
 def test_a_download_shows_the_licence_and_is_ready_to_use(cli, server):
@@ -84,3 +98,27 @@ def test_an_archive_that_is_too_large_or_holds_other_data_is_refused(cli, archiv
     monkeypatch.setattr("fbpbench.data.archives.MAX_BYTES", 1000)
     assert "the limit" in cli.refuses(*DOWNLOAD, "--archive", archive)
     assert "signed licence" in cli.refuses("data", "download", "ckplus")
+
+
+@pytest.mark.parametrize(
+    ("served", "message"), [("whole", ""), ("altered", "wrong checksum"), ("nothing", "Cannot download")]
+)
+def test_the_detector_comes_from_the_hub_at_its_pinned_revision(cli, detector, served, message):
+    model = Path(os.environ["FBPBENCH_DETECTOR"]).read_bytes() + b"x" * (served == "altered")
+    wanted = f"/opencv/face_detection_yunet/resolve/{REVISION}/face_detection_yunet_2023mar.onnx"
+
+    def answer(path):
+        return (200, "a/b", model, len(model)) if path == wanted and served != "nothing" else (404, "a/b", b"", 0)
+
+    with serving(answer) as address:
+        hub = {
+            "HF_ENDPOINT": address,
+            "HF_HOME": "hub",
+            "HF_HUB_CACHE": "hub",
+            "HF_HUB_OFFLINE": "0",
+            "no_proxy": "127.0.0.1",
+        }
+        arguments = ("data", "preview", "synthetic:samples=40", "--crop", "detect")
+        done = fresh(*arguments, status=2 if message else 0, FBPBENCH_DETECTOR="", **hub)
+    assert message in done.stderr
+    assert Path("runs/synthetic-preview.png").exists() != bool(message)

@@ -102,3 +102,23 @@ def test_the_head_stays_in_float32_under_mixed_precision(cli):
         cli.json("run", "--dataset", "synthetic", "--model", "lenet", "--epochs", 1, "--precision", "bf16")
     )
     assert len(set(scores.values())) > 0.98 * len(scores)
+
+
+def test_a_weights_file_is_never_unpickled_freely(cli):
+    class Trap:
+        def __reduce__(self):
+            return Path.touch, (Path("sprung"),)
+
+    torch.save({"state_dict": Trap()}, "trap.pth")
+    assert "Cannot load" in cli.refuses("run", *DRAWN[:2], "--model", "probe:name=test_resnet,weights=trap.pth")
+    assert not Path("sprung").exists()
+
+
+def test_a_probe_refuses_to_predict_with_other_weights_than_it_was_fitted_on(cli):
+    torch.save(timm.create_model("test_resnet").state_dict(), "own.pth")
+    run = cli.json("run", *DRAWN[:2], "--model", "probe:name=test_resnet,size=32,weights=own.pth")
+    assert cli.json("evaluate", run["id"], *DRAWN[:2])["metrics"]["mae"] == pytest.approx(
+        run["metrics"]["mae"], abs=0.02
+    )
+    torch.save(timm.create_model("test_resnet").state_dict(), "own.pth")
+    assert "unchanged" in cli.refuses("evaluate", run["id"], *DRAWN[:2])

@@ -101,3 +101,33 @@ def test_the_plugin_guides_examples_run(cli):
         runs = [folder.name for folder in Path("runs").glob("*")]
         cli(*(word for argument in arguments for word in (runs[:2] if argument == "RUN..." else [argument])))
     assert {name for name, _ in files} == {arguments[arguments.index("--plugin") + 1] for arguments in commands}
+
+
+HABITS = """
+import torch, fbpbench
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.norm, self.dense = nn.LazyConv2d(8, 5, 2), nn.BatchNorm2d(8), nn.LazyLinear(16)
+        self.tied = self.norm
+    def forward(self, x):
+        x = self.norm(self.conv(x)).relu()
+        return self.dense(x.view(x.size(0), -1))
+
+@fbpbench.hookimpl
+def fbpbench_models():
+    return [fbpbench.ModelEntry("habits", "", lambda task: fbpbench.Model(Net(), 16, 32))]
+"""
+
+
+def test_a_model_may_flatten_by_view_and_have_lazy_or_tied_modules(cli):
+    plugin = ("--plugin", write("habits.py", HABITS))
+    assert cli.json("plugin", "check", "habits", *plugin)["ok"]
+    run = cli.json("run", "--dataset", "synthetic", "--model", "habits", *plugin)
+    assert run["metrics"]["pc"] > 0.8
+    again = cli.json("evaluate", run["id"], "--dataset", "synthetic", *plugin)
+    assert again["metrics"] == pytest.approx(run["metrics"], abs=1e-3)
+    assert "No model 'habits'" in cli.refuses("evaluate", run["id"], "--dataset", "synthetic")
+    assert cli.json("run", "--dataset", "synthetic:seed=1", "--init", run["id"], *plugin)["metrics"]["pc"] > 0.8

@@ -90,6 +90,7 @@ def evaluate(run: str | Path | Run, dataset: str, *, workspace: Workspace | None
             ["evaluate", source.id, *workspace.plugin_flags(data.plugin, *(m.plugin for m in models))], flags
         ),
         members=[source.record.as_member()],
+        transferred=True,
         same_scale=matching is not None or _same_scale(models[0].preprocessing, data),
     )
     return store_folds(header, data, list(data.folds), produce, workspace, spec.force)

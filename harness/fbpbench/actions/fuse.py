@@ -73,6 +73,7 @@ def fuse(
         ),
         fusion=plugin.spec(),
         members=[record.as_member() for record in records],
+        transferred=any(record.transferred for record in records),
         same_scale=all(record.same_scale for record in records),
     )
 

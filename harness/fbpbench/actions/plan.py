@@ -92,6 +92,7 @@ def plan_run(spec: RunSpec, workspace: Workspace) -> Plan:
         crop=crop,
         precision=spec.precision,
         init=init.id if init else None,
+        files=model.file_hashes(),
     )
     unusual: dict[str, Any] = changes | {
         "crop": crop if crop != data.dataset.crop else None,

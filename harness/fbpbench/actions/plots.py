@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from fbpbench.actions.workspace import Workspace
+from fbpbench.arrays import Array
 from fbpbench.errors import InputError
 from fbpbench.files import written_aside
 from fbpbench.messages import say
@@ -20,10 +21,7 @@ def plot_run(run: str | Path | Run, to: str | Path | None = None, *, workspace: 
     record, folder = stored.record, Path(to) if to else stored.path
     written = []
     if all((fold_folder(stored.path, fold) / HISTORY).exists() for fold in stored.fold_numbers):
-        histories = {
-            fold: list(csv.DictReader(stored.file(fold, HISTORY).read_text("utf-8").splitlines()))
-            for fold in stored.fold_numbers
-        }
+        histories = {fold: _history(stored.file(fold, HISTORY)) for fold in stored.fold_numbers}
         written.append(folder / "learning-curves.png")
         with written_aside(written[-1]) as aside:
             run_plots.learning_curves(aside, record.name, histories)
@@ -43,3 +41,13 @@ def plot_run(run: str | Path | Run, to: str | Path | None = None, *, workspace: 
     with written_aside(written[-1]) as aside:
         run_plots.predicted_against_true(aside, record.name, np.concatenate([part.values for part in parts]), true)
     return written
+
+
+def _history(path: Path) -> dict[str, Array]:
+    try:
+        header, *rows = csv.reader(path.read_text("utf-8").splitlines())
+        columns = np.array([[cell or "nan" for cell in row] for row in rows], dtype=float).T
+        history = dict(zip(header, columns, strict=True))
+        return {"loss": history["loss"]} | history
+    except (ValueError, KeyError, csv.Error):
+        raise InputError(f"{path} is damaged. Remove it to draw the other plots.") from None

@@ -66,15 +66,16 @@ def _run_fold(plan: Plan, fold: int, force: bool, folds_left: int) -> None:
                 else "no face found, and were kept whole"
             )
             say(f"{len(guessed)} image(s) had {cut}: {examples(guessed)}.")
-        seen = seen_in_fold(data, fold)
+        seen, facts = seen_in_fold(data, fold), outcome.facts
         if plan.origins:
             source, source_fold = plan.origins[fold]
             seen |= seen_by(source, [source_fold])
+            facts = facts | {"weights": " + ".join(filter(None, [source.record.folds[0].weights, f"run {source.id}"]))}
         write_text(folder / SEEN, "\n".join(sorted(seen)) + "\n")
         files: dict[PredictionsFile, Predictions] = {"predictions.csv": outcome.predictions}
         if outcome.last:
             files["predictions-last.csv"] = outcome.last
-        finish_fold(plan.folder, data, fold, files, outcome.facts)
+        finish_fold(plan.folder, data, fold, files, facts)
         (folder / CHECKPOINT).unlink(missing_ok=True)
     finally:
         lock.release()

@@ -59,14 +59,17 @@ class Plugin(Generic[E]):
         changed = {key: value for key, value in self.options.items() if value != options[key].default}
         return join_spec(self.entry.name, changed | {key: place(path) for key, path in self.paths().items()})
 
-    def identity(self) -> str:
-        """A hash of all that the plugin brings to a result: options, local files and source."""
+    def file_hashes(self) -> dict[str, str]:
         from fbpbench.cache import file_digests
 
+        return {key: file_digests([path])[0] for key, path in self.paths().items() if path.is_file()}
+
+    def identity(self) -> str:
+        """A hash of all that the plugin brings to a result: options, local files and source."""
         factory = self.entry.factory
         lazy = isinstance(factory, str)
         source = module_digest(str(factory).partition(":")[0]) if lazy else self.provider.source_digest()
         if lazy and self.provider.file:
             source += self.provider.source_digest()
-        files = {key: file_digests([path]) if path.is_file() else None for key, path in self.paths().items()}
+        files = dict.fromkeys(self.paths()) | self.file_hashes()
         return digest(self.entry.name, factory if lazy else None, dict(self.entry.fixed), self.options | files, source)

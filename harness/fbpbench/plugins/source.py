@@ -31,6 +31,7 @@ def _read_once(file: Path) -> bytes:
     return file.read_bytes()
 
 
+@functools.cache
 def _closure_digest(start: Path, source: bytes, root: Path, package: str | None) -> str:
     sources = {start: source}
     waiting = [start] if start.suffix == ".py" else []

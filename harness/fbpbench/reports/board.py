@@ -77,10 +77,8 @@ class Table:
     def title(self) -> str:
         record = self.about
         options = (record.sampling.dataset or "").partition(":")[2]
-        parts = [record.protocol, record.edition, options, SELECTIONS[self.selection]]
-        parts += ["trained on other data"] * (record.kind == "evaluation") + [
-            "leaky: subjects cross splits"
-        ] * record.leaky
+        parts = [f"Protocol {record.protocol}", record.edition, options, SELECTIONS[self.selection]]
+        parts += ["trained on other data"] * record.transferred + ["leaky: subjects cross splits"] * record.leaky
         unofficial = f" (not official: {'; '.join(record.shortfalls)})" if record.shortfalls else ""
         return ", ".join(filter(None, parts)) + unofficial
 
@@ -124,7 +122,7 @@ def build_tables(records: Iterable[Record]) -> list[Table]:
     order = list(SELECTIONS)
     for record in sorted(records, key=lambda record: (record.last is not None, record.seeds, record.id)):
         for selection, score in {record.fair_selection: record.fair_score, record.selection: record.score}.items():
-            standing = (not record.official, record.leaky, record.kind == "evaluation")
+            standing = (not record.official, record.leaky, record.transferred)
             key = (
                 record.dataset,
                 *standing,

@@ -41,20 +41,19 @@ def time_plot(table: Table, mark: str) -> str | None:
         return None
     with figure(6.5, 3.6) as plot:
         axes = plot.subplots()
-        placed: dict[tuple[int, int], list[int]] = {}
         for _, seconds, value, colour in points:
             axes.plot(seconds, value, "o", color=colour, markersize=5)
         axes.set_xscale("log")
-        axes.margins(0.1)
+        axes.margins(0.12)
+        axes.autoscale_view()
+        to_axes = axes.transScale + axes.transLimits
+        labels: dict[tuple[float, float], list[int]] = {}
         for rank, seconds, value, _ in points:  # Points that overlap share one label.
-            x, y = axes.transLimits.transform(axes.transScale.transform((seconds, value)))
-            near = (spot for spot in placed if abs(spot[0] - 100 * x) < 4 and abs(spot[1] - 100 * y) < 5)
-            placed.setdefault(next(near, (round(100 * x), round(100 * y))), []).append(rank)
-        for (x, y), ranks in placed.items():
-            label = ", ".join(map(str, ranks))
-            axes.annotate(
-                label, (x / 100, y / 100), (0, 6), xycoords="axes fraction", textcoords="offset points", ha="center"
-            )
+            spot = to_axes.transform((seconds, value))
+            near = (known for known in labels if abs(to_axes.transform(known) - spot).max() < 0.04)
+            labels.setdefault(next(near, (seconds, value)), []).append(rank)
+        for point, ranks in labels.items():
+            axes.annotate(", ".join(map(str, ranks)), point, (6, 0), textcoords="offset points", va="center")
         narrow = max(point[1] for point in points) < 300 * min(point[1] for point in points)
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if narrow else (1,)))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda seconds, _: f"{seconds:g}"))

@@ -15,7 +15,7 @@ def describe(run: Run) -> str:
     protocol = record.protocol + " (leaky)" * record.leaky
     lines = [
         f"{record.name}  [{record.id}]",
-        f"{record.sampling.dataset} {protocol}, {SELECTIONS[record.selection]}{standing}",
+        f"{record.sampling.dataset}, protocol {protocol}, {SELECTIONS[record.selection]}{standing}",
     ]
     rows = [(member.name, member.metrics) for member in record.members if record.fusion]
     if not rows and len(record.folds) > 1:

@@ -132,6 +132,6 @@ def _pictures(table: Table) -> dict[str, str]:
     from fbpbench.reports.board_plots import score_plot, time_plot
 
     about = table.about
-    key = digest(about.table, about.protocol, table.selection, about.official, about.leaky, about.kind == "evaluation")
+    key = digest(about.table, about.protocol, table.selection, about.official, about.leaky, about.transferred)
     plots = {"scores": score_plot(table, MARK), "time": time_plot(table, MARK)}
     return {f"{about.dataset}-{key[:8]}-{name}.svg": svg for name, svg in plots.items() if svg}

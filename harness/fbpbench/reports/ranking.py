@@ -50,9 +50,13 @@ def for_terminal(tables: Sequence[Table]) -> str:
     blocks = []
     for table in tables:
         header, rows = ranking(table)
-        cells = [[*shared, time_taken(row), row.first.id] for shared, row in zip(rows, table.rows, strict=True)]
+        cells = [
+            [*shared[:6], shared[-1], time_taken(row), row.first.id]
+            for shared, row in zip(rows, table.rows, strict=True)
+        ]
+        narrow = [*header[:4], "Verdict", header[5], header[-1], "Time", "Run"]
         title = one_line(f"{table.about.dataset}: {table.title}")
-        blocks.append("\n".join([title, "", terminal_table([*header, "Time", "Run"], cells), *footnote(table)]))
+        blocks.append("\n".join([title, "", terminal_table(narrow, cells), *footnote(table)]))
     return "\n\n".join(blocks)
 
 

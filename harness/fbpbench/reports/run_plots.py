@@ -14,16 +14,15 @@ CURVES = ("loss", "lr", "threshold")
 MOST_COUNTS = 20  # Classes. With more, the counts no longer fit their cells.
 
 
-def learning_curves(path: Path, title: str, histories: Mapping[int, Sequence[Mapping[str, str]]]) -> None:
-    first = next(iter(histories.values()))[0]
+def learning_curves(path: Path, title: str, histories: Mapping[int, Mapping[str, Array]]) -> None:
+    first = next(iter(histories.values()))
     columns = [name for name in first if name in CURVES or name.startswith(("val_", "test_"))]
     with figure(3.2 * len(columns), 3) as plot:
         plot.set_layout_engine("constrained")
         for axes, column in zip(plot.subplots(1, len(columns), squeeze=False)[0], columns, strict=True):
-            for fold, rows in histories.items():
-                axes.plot(
-                    range(1, len(rows) + 1), [float(row[column] or "nan") for row in rows], ".-", label=f"fold {fold}"
-                )
+            for fold, history in histories.items():
+                values = history.get(column, np.empty(0))
+                axes.plot(np.arange(len(values)) + 1, values, ".-", label=f"fold {fold}")
             axes.set(xlabel="epoch", title=one_line(column))
             axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
             axes.grid()

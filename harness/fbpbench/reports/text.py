@@ -1,9 +1,13 @@
 """Numbers and names as text. A name stays text in a terminal, in markdown and in LaTeX."""
 
+import os
 import re
+import shutil
+import textwrap
 from collections.abc import Iterable, Sequence
 
 NONE = "–"
+NARROWEST = 24
 METRIC_NAMES = {
     "pc": "PC",
     "mae": "MAE",
@@ -59,7 +63,16 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def terminal_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """On a terminal, the widest column wraps to fit. In a pipe, each row stays on one line."""
     from tabulate import tabulate
 
-    cells = [[one_line(cell) for cell in row] for row in rows]
-    return tabulate(cells, [one_line(name) for name in header], disable_numparse=True)
+    names, cells = [one_line(name) for name in header], [[one_line(cell) for cell in row] for row in rows]
+    text = tabulate(cells, names, disable_numparse=True)
+    excess = max(map(len, text.splitlines())) - shutil.get_terminal_size().columns
+    if cells and excess > 0 and os.isatty(1):
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        widest = widths.index(max(widths))
+        for row in cells:
+            row[widest] = textwrap.fill(row[widest], max(widths[widest] - excess, NARROWEST), break_on_hyphens=False)
+        return tabulate(cells, names, disable_numparse=True)
+    return text

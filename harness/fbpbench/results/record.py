@@ -80,6 +80,8 @@ class Training(Checked):
     crop: Crop
     precision: str
     init: Id | None
+    files: dict[str, str] = Field(default_factory=dict)
+    """The SHA-256 of each local file that an option of the model names."""
 
 
 class Member(Checked):
@@ -105,6 +107,8 @@ class Header(Checked):
     training: Training | None = None
     fusion: str | None = None
     members: list[Member] = Field(default_factory=list)
+    transferred: bool = False
+    """True if it, or a member, was trained on other data."""
     same_scale: bool = True
     """False if predictions and labels are on different scales, so that only correlations mean anything."""
 

@@ -1,10 +1,13 @@
 """A plugin's model with its normalisation and head: images in, predictions out."""
 
+from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from fbpbench.arrays import Array
 from fbpbench.contracts.loss import Outputs
@@ -13,6 +16,14 @@ from fbpbench.errors import InputError
 from fbpbench.training.devices import Hardware
 from fbpbench.training.feed import Feed, take, to_unit
 from fbpbench.training.preprocessing import Preprocessing
+
+
+class ViewAsReshape(TorchFunctionMode):
+    """Much research code flattens with `x.view(n, -1)`, which a channels-last tensor cannot do."""
+
+    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        reshapes = func is Tensor.view and len(args) > 1 and not isinstance(args[1], torch.dtype)
+        return (Tensor.reshape if reshapes else func)(*args, **kwargs or {})
 
 
 class Network(nn.Module):
@@ -28,7 +39,7 @@ class Network(nn.Module):
         super().__init__()
         self.model, self.hardware, self.task = model, hardware, preprocessing.task
         self.preprocessing = preprocessing.model_copy(update={"size": model.size})
-        self.body = model.body
+        self.body, self._flattens_by_view = model.body, False
         self.head = self._default_head() if model.head is None else model.head
         self.register_buffer("mean", torch.tensor(model.mean, dtype=torch.float32).view(1, -1, 1, 1))
         self.register_buffer("std", torch.tensor(model.std, dtype=torch.float32).view(1, -1, 1, 1))
@@ -47,8 +58,7 @@ class Network(nn.Module):
     def outputs(self, images: Tensor, fields: dict[str, Any]) -> Outputs:
         """From images in 0..1. Only the body is in mixed precision: a bfloat16 head has too few values."""
         images = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
-        with self.hardware.autocast():
-            features = self.body(images, **fields)
+        features = self._features(images, fields)
         _expect(features, (len(images), self.model.features), "body", "Pool and flatten it, or correct `features`")
         features = features.float()
         raw = self.head(features)
@@ -65,6 +75,16 @@ class Network(nn.Module):
             prediction = prediction.squeeze(1)
         _expect(prediction, (len(images),), "head", "Return one score per image from it or from `decode`")
         return Outputs(prediction + self.task.mean if self.model.decode is None else prediction, raw, features)
+
+    def _features(self, images: Tensor, fields: dict[str, Any]) -> Any:
+        try:
+            with self.hardware.autocast(), ViewAsReshape() if self._flattens_by_view else nullcontext():
+                return self.body(images, **fields)
+        except RuntimeError as error:
+            if self._flattens_by_view or "view size is not compatible" not in str(error):
+                raise
+        self._flattens_by_view = True
+        return self._features(images, fields)
 
     def forward(self, images: Tensor, **fields: Any) -> Tensor:
         """Scores on the dataset's scale, or class probabilities, from images (n, 3, size, size) in 0..1."""

@@ -54,6 +54,7 @@ def train_network(job: Job, fold: int, folder: Path, folds_left: int) -> Outcome
 
     splits, train_ids = job.predicted_splits(fold), data.folds[fold].train
     feed, feeds = feed_of(train_ids), {name: feed_of(ids) for name, ids in splits.items()}
+    network.predict(feed_of(train_ids[:2]))  # Finds a wrong shape at once, and gives lazy modules their weights.
     labels = to_device(training_labels([data.samples[id] for id in train_ids], preprocessing), hardware.device)
     steps = len(batch_sizes(len(feed), recipe.batch_size))
     step = Step(network, loss, recipe, steps, feed.fields, labels, job.cuda_graph)
@@ -77,9 +78,10 @@ def train_network(job: Job, fold: int, folder: Path, folds_left: int) -> Outcome
     }
     pick_by = None if job.select == "last" else f"{job.select.removeprefix('best-')}_{metric}"
     parameters = sum(parameter.numel() for parameter in network.parameters())
+    weights = "from --init" if job.init else network.model.weights or "none"
     say(
         f"Fold {fold}: {len(feed)} training images at {network.model.size} pixels, "
-        f"{parameters / 1e6:.1f} M parameters, weights {network.model.weights or 'none'}, "
+        f"{parameters / 1e6:.1f} M parameters, weights {weights}, "
         f"{recipe.epochs} epochs on {hardware.device} in {hardware.precision}."
     )
     run_step = CapturedStep(step) if job.cuda_graph else step
@@ -105,7 +107,7 @@ def train_network(job: Job, fold: int, folder: Path, folds_left: int) -> Outcome
         "epoch": state.best_epoch or recipe.epochs,
         "images_per_second": round(len(feed) * recipe.epochs / sum(row["train_seconds"] for row in state.history), 2),
         "parameters": parameters,
-        "weights": f"run {job.init[fold].parents[1].name}" if job.init else network.model.weights,
+        "weights": network.model.weights,
         "size": network.model.size,
         "guessed_crops": crops.guessed,
     }
@@ -130,24 +132,19 @@ def _build(job: Job, fold: int, preprocessing: Preprocessing, hardware: Hardware
     seed_everything(job.seed, fold, 0)
     network = Network(job.model.build(replace(preprocessing.task, pretrained=not job.init)), preprocessing, hardware)
     if job.init:
-        arrays, source = read_weights(job.init[fold]), read_preprocessing(job.init[fold])
-        same_outputs = (source.task.classes, source.task.levels) == (
-            network.task.classes,
-            network.task.levels,
-        )
-        own = network.state_dict()
-        kept = {
-            name: torch.from_numpy(array)
-            for name, array in arrays.items()
-            if same_outputs or not name.startswith("head.")
-        }
-        needed = [name for name in own if same_outputs or not name.startswith("head.")]
-        if misfits := [name for name in needed if name not in kept or kept[name].shape != own[name].shape]:
-            raise InputError(
-                f"The weights of --init do not fit this model at {misfits[0]}. Use that run's model and size."
-            )
-        network.load_state_dict(kept, strict=False)
+        _start_from(network, job.init[fold])
     return network
+
+
+def _start_from(network: Network, path: Path) -> None:
+    """The head is kept only if its outputs mean the same."""
+    stored, source, task = read_weights(path), read_preprocessing(path).task, network.task
+    same_outputs = source.classes == task.classes and (network.model.decode is None or source.levels == task.levels)
+    wanted = {name: own for name, own in network.state_dict().items() if same_outputs or not name.startswith("head.")}
+    for name, own in wanted.items():
+        if name not in stored or not (torch.nn.parameter.is_lazy(own) or stored[name].shape == own.shape):
+            raise InputError(f"The weights of --init do not fit this model at {name}. Use that run's model and size.")
+    network.load_state_dict({name: torch.from_numpy(stored[name]) for name in wanted}, strict=False)
 
 
 def _require_capturable(job: Job, hardware: Hardware) -> None:

@@ -36,6 +36,8 @@ class Trained:
         self.plugin = registry.resolve(ModelEntry, spec)
         self.network: Network | None = None
         if self.plugin.entry.estimator:
+            if self.plugin.file_hashes() != training.files:  # Unlike a network, it does not store them.
+                raise InputError(f"{run} needs the files that it was fitted with, unchanged: {training.model}.")
             seed_everything(*run.record.seeds)
             self._estimator = build_estimator(self.plugin, self.preprocessing.task)
         else:

@@ -7,7 +7,7 @@ from typing import Any
 
 import timm
 import torch
-from timm.models import get_pretrained_cfg
+from timm.models import get_pretrained_cfg, load_state_dict
 
 from fbpbench import InputError, Task, unknown
 
@@ -50,7 +50,8 @@ def create(task: Task, name: str, weights: str, size: int) -> Pretrained:
     sized: dict[str, Any] = {"img_size": size} if config.fixed_input_size else {}
     fetch = task.pretrained and weights != "none"
     try:
-        overlay = {"file": str(file), "custom_load": False} if file and fetch else None
+        # Older releases of timm would unpickle a file freely, and its name may come from a stranger's record.
+        overlay = {"state_dict": load_state_dict(str(file), weights_only=True)} if file and fetch else None
         module: Any = timm.create_model(name, fetch, pretrained_cfg_overlay=overlay, num_classes=0, **sized)
     except Exception as error:
         if not fetch:
