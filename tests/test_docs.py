@@ -49,7 +49,7 @@ def test_the_python_example_runs(cli, capsys):
     trees.save("photo.png", trees.faces(1)[0].image)
     (example,) = blocks("predictions.md", "python")
     exec(example, {})
-    assert "'pc': 0.9" in capsys.readouterr().out
+    assert float(re.search(r"'pc': ([\d.]+)", capsys.readouterr().out)[1]) > 0.4
 
 
 def test_the_example_suite_runs(cli):

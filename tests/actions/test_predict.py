@@ -117,7 +117,7 @@ def test_without_landmarks_predict_comes_close_to_the_runs_own_score(cli, real_s
     true = [float(labels[id]) for id in ids]
     own, found = np.corrcoef(true, [[stored[id] for id in ids], [row["prediction"] for row in rows]])[0, 1:]
     assert own > 0.7
-    assert found > own - 0.02
+    assert found == pytest.approx(own, abs=0.01)
 
 
 def test_phone_photos_and_other_formats_score_as_the_plain_image(cli, real_scut, real_run, detector):

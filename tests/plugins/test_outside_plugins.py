@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 import trees
-from support import ROOT, TINY, TINY_CLASSES, history, pip_install, write
+from support import ROOT, TINY_CLASSES, history, pip_install, write
 
+DRAWN = ("--dataset", "synthetic", "--model", "lenet")
 USES = {
     "loss": ["--loss", "my-idea"],
     "model": ["--model", "my-idea"],
@@ -26,12 +27,12 @@ def test_a_new_plugin_installs_passes_and_runs_without_an_edit(cli, monkeypatch,
     assert cli.json("plugin", "check", "my-idea")["ok"]
     subprocess.run([sys.executable, "-m", "pytest", "-q", "my-idea"], check=True, capture_output=True)
     if kind == "fusion":
-        members = [cli.json("run", *TINY, "--val-fraction", 0.2, "--seed", seed)["id"] for seed in (0, 1)]
+        members = [cli.json("run", *DRAWN, "--val-fraction", 0.2, "--seed", seed)["id"] for seed in (0, 1)]
         result = cli.json("fuse", *members, "--fusion", "my-idea")
     else:
-        result = cli.json("run", *TINY, "--epochs", 6, *USES[kind])
+        result = cli.json("run", *DRAWN, *USES[kind])
     assert "my-idea" in result["command"]
-    assert result["metrics"]["pc"] > 0.3
+    assert result["metrics"]["pc"] > 0.7
 
 
 @pytest.fixture(scope="module")

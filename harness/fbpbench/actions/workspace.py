@@ -67,9 +67,11 @@ class Workspace:
             protocol = (sampling.protocol or plugin.entry.protocols[0]).lower()
             key = (plugin.spec(_absolute), root, protocol, sampling.split_seed)
             if key not in self._datasets:
+                said = {note for dataset in self._datasets.values() for note in dataset.notes}
                 self._datasets[key] = load_dataset(plugin, *key[1:])
                 for note in self._datasets[key].notes:
-                    say(note)
+                    if note not in said:
+                        say(note)
             asked = sampling.model_copy(update={"protocol": protocol})
             self._settled[sampling, needs_val, root] = settle_folds(plugin, root, self._datasets[key], asked, needs_val)
         return self._settled[sampling, needs_val, root]

@@ -72,7 +72,8 @@ def _download() -> Path:
 def _detector(file: Path) -> cv2.FaceDetectorYN:
     """A detector keeps its input size, so each thread has its own."""
     if getattr(_local, "file", None) != file:
-        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
+        if cv2.getVersionMajor() >= 5:  # It warns of its new graph engine on every load.
+            cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
         try:
             _local.detector = cv2.FaceDetectorYN.create(
                 "onnx", np.fromfile(file, np.uint8), np.empty(0, np.uint8), (320, 320), CONFIDENCE

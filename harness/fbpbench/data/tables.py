@@ -160,7 +160,9 @@ def _split_header(rows: list[Row], names: set[str]) -> tuple[list[str] | None, l
     named = [
         at
         for at, cells in enumerate(top[:first_photo])
-        if sum(map(bool, cells)) > 1 and any(plain(cell) in names for cell in cells)
+        if sum(map(bool, cells)) > 1
+        and any(plain(cell) in names for cell in cells)
+        and not any(NUMBER.fullmatch(cell) and not cell.isdecimal() for cell in cells)
     ]
     if named:  # A title may have a known word too, but the header has more of them, or comes later.
         header = top[max(named, key=lambda at: (sum(plain(cell) in names for cell in top[at]), at))]

@@ -53,7 +53,9 @@ def time_plot(table: Table, mark: str) -> str | None:
             near = (known for known in labels if abs(to_axes.transform(known) - spot).max() < 0.04)
             labels.setdefault(next(near, (seconds, value)), []).append(rank)
         for point, ranks in labels.items():
-            axes.annotate(", ".join(map(str, ranks)), point, (6, 0), textcoords="offset points", va="center")
+            unbroken = len(ranks) > 2 and ranks[-1] - ranks[0] == len(ranks) - 1
+            label = f"{ranks[0]}–{ranks[-1]}" if unbroken else ", ".join(map(str, ranks))
+            axes.annotate(label, point, (6, 0), textcoords="offset points", va="center")
         narrow = max(point[1] for point in points) < 300 * min(point[1] for point in points)
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if narrow else (1,)))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda seconds, _: f"{seconds:g}"))
