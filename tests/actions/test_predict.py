@@ -144,6 +144,9 @@ def test_phone_photos_and_other_formats_score_as_the_plain_image(cli, real_scut,
     score = {name: row.get("prediction") for name, row in rows.items()}
     assert [score["lossless"], score["alpha"]] == pytest.approx([score["plain"]] * 2, abs=0.01)
     assert score["grey16"] == pytest.approx(score["grey"], abs=0.01)
-    assert [score["phone"], score["cmyk"], score["pair"]] == pytest.approx([score["plain"]] * 3, abs=0.25)
+    prepare = fbpbench.load(real_run).prepare
+    files = ["in/plain.png", "in/phone.JPG", "in/cmyk.jpg", "in/pair.png", real_scut / "Images/CM10.jpg"]
+    *same_face, other_face = np.corrcoef([prepare(file).numpy().ravel() for file in files])[0, 1:]
+    assert min(same_face) > 0.8 > other_face, (same_face, other_face)
     assert (rows["pair"]["faces"], rows["phone"]["faces"]) == (2, 1)
     assert "No face found" in rows["nobody"]["error"]
