@@ -9,17 +9,18 @@ from support import Cli
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 
-# Tests see real data only by asking for it.
-REAL_DATA = Path(os.environ.pop("FBPBENCH_DATA", "/no such folder")).absolute()
-DETECTOR = os.environ.pop("FBPBENCH_DETECTOR", None) or next(REAL_DATA.glob("*/face_detection_yunet*.onnx"), None)
+REAL_DATA = Path(os.environ.get("FBPBENCH_DATA", "/no such folder")).absolute()
+DETECTOR = os.environ.get("FBPBENCH_DETECTOR") or next(REAL_DATA.glob("*/face_detection_yunet*.onnx"), None)
 DETECTOR = DETECTOR and Path(DETECTOR).absolute()
-os.environ.pop("FBPBENCH_RUNS", None)
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _own_cache(tmp_path_factory):
+def _own_environment(tmp_path_factory):
+    """Tests see real data only by asking for it."""
+    for name in ("FBPBENCH_DATA", "FBPBENCH_DETECTOR", "FBPBENCH_RUNS"):
+        os.environ.pop(name, None)
     os.environ["FBPBENCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 

@@ -147,6 +147,6 @@ def test_phone_photos_and_other_formats_score_as_the_plain_image(cli, real_scut,
     prepare = fbpbench.load(real_run).prepare
     files = ["in/plain.png", "in/phone.JPG", "in/cmyk.jpg", "in/pair.png", real_scut / "Images/CM10.jpg"]
     *same_face, other_face = np.corrcoef([prepare(file).numpy().ravel() for file in files])[0, 1:]
-    assert min(same_face) > 0.8 > other_face, (same_face, other_face)
+    assert min(same_face) > 0.8 > other_face
     assert (rows["pair"]["faces"], rows["phone"]["faces"]) == (2, 1)
     assert "No face found" in rows["nobody"]["error"]

@@ -19,9 +19,9 @@ FILE = "face_detection_yunet_2023mar.onnx"
 REVISION = "3cc26e7f1014a5ee5d74a42acee58bafc9d0a310"
 SHA256 = "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4"
 
-# YuNet finds faces of about 10 to 300 pixels. A portrait is settled at the first side; the second finds
-# small faces in a large scene.
-SEARCH_SIDES = (320, 1280)
+# YuNet finds faces of about 10 to 300 pixels, so an image is searched at one side and then the other.
+PORTRAIT_SIDE, SCENE_SIDE = 320, 1280
+PORTRAIT_FACE, SMALL_FACE = 0.7, 0.45  # A face's height as a share of the image's side.
 CONFIDENCE = 0.7
 DECODE_SIDE = 1280
 
@@ -87,18 +87,32 @@ def _detector(file: Path) -> cv2.FaceDetectorYN:
 
 def detect(image: Array, file: Path) -> list[Array]:
     """Faces, the largest first: box corner, box size, two eyes, nose and mouth corners, as (7, 2)."""
-    detector, longest = _detector(file), max(image.shape[:2])
-    for side in SEARCH_SIDES:
-        scale = min(side / longest, 2.0)
-        shape = (max(round(image.shape[1] * scale), 1), max(round(image.shape[0] * scale), 1))
-        small = cv2.resize(image, shape, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
-        detector.setInputSize(shape)
-        _, faces = detector.detect(cv2.cvtColor(small, cv2.COLOR_RGB2BGR))
-        if faces is not None:
-            return sorted(faces[:, :14].reshape(-1, 7, 2) / scale, key=lambda face: -face[1].prod())
-        if longest <= side:
-            break
-    return []
+    faces, longest = _search(image, file, PORTRAIT_SIDE), max(image.shape[:2])
+    if not faces and longest > PORTRAIT_SIDE:
+        faces = _search(image, file, SCENE_SIDE)
+    if faces and faces[0][1].max() < SMALL_FACE * longest:
+        faces[0] = _closer(image, file, faces[0])
+    return faces
+
+
+def _search(image: Array, file: Path, side: int) -> list[Array]:
+    detector, scale = _detector(file), min(side / max(image.shape[:2]), 2.0)
+    shape = (max(round(image.shape[1] * scale), 1), max(round(image.shape[0] * scale), 1))
+    small = cv2.resize(image, shape, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
+    detector.setInputSize(shape)
+    _, faces = detector.detect(cv2.cvtColor(small, cv2.COLOR_RGB2BGR))
+    return [] if faces is None else sorted(faces[:, :14].reshape(-1, 7, 2) / scale, key=lambda face: -face[1].prod())
+
+
+def _closer(image: Array, file: Path, face: Array) -> Array:
+    """Look again with the face framed as in the portraits that `SIDES` was fitted on."""
+    centre, reach = face[0] + face[1] / 2, face[1].max() / PORTRAIT_FACE / 2
+    (left, top), (right, bottom) = (np.maximum(centre + sign * reach, 0).astype(int) for sign in (-1, 1))
+    for again in _search(image[top : bottom + 1, left : right + 1], file, PORTRAIT_SIDE):
+        again[[0, 2, 3, 4, 5, 6]] += (left, top)
+        if np.linalg.norm(again[0] + again[1] / 2 - centre) < face[1].min() / 2:
+            return again
+    return face
 
 
 def measures(face: Array) -> tuple[tuple[float, float, float], Array]:
