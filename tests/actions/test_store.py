@@ -18,6 +18,7 @@ def test_json_has_the_fixed_keys(cli):
     assert cli.json("show", run["id"][:4]) == run
     assert [row["id"] for row in cli.json("list", "runs")["runs"]] == [run["id"]]
     assert "No finished run zz" in cli.refuses("show", "zz")
+    assert "\x1b" not in cli.refuses("show", "\x1b[2J")
 
 
 def test_a_record_holds_no_absolute_path(cli, tmp_path, monkeypatch):

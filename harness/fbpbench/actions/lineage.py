@@ -39,6 +39,6 @@ def refuse_seen(run: Run, folds: Sequence[int], data: Data, fold: int) -> None:
     seen = seen_by(run, folds)
     if leaked := [id for id in data.scored_ids(fold) if not seen.isdisjoint(marks(data, id))]:
         raise InputError(
-            f"Run {run} was trained on {len(leaked)} of the {data.scored} images of {data.name} "
+            f"Run {run} was trained on {len(leaked)} of the {data.scored} images of {data.name}, fold {fold} "
             f"({examples(leaked)}), so the score would be too good. Use a run or a protocol without that overlap."
         )

@@ -28,6 +28,7 @@ from fbpbench.cli import (
 from fbpbench.cli.shared import Reply
 from fbpbench.errors import InputError
 from fbpbench.messages import say
+from fbpbench.reports.text import one_line
 
 OURS = {"fbpbench", "fbpbench_plugins", "fbpbench_datasets", "filelock", "safetensors", "numpy", "PIL", "matplotlib"}
 
@@ -53,7 +54,7 @@ def _printing(command: Callable[..., Reply]) -> Callable[..., None]:
             with redirect_stdout(sys.stderr):  # Whatever a plugin prints must not spoil the result.
                 reply = command(**arguments)
         except InputError as error:
-            say(f"Error: {error}")
+            say("\n".join(map(one_line, f"Error: {error}".splitlines())))  # It may quote a stranger's record.
             raise typer.Exit(2) from None
         except OSError as error:
             if not _is_about_files(error):

@@ -12,8 +12,8 @@ from fbpbench.validation import ANY_CASE, Checked, blamed_on
 Optimizer: TypeAlias = Literal["adam", "adamw", "adagrad", "sgd"]
 Share: TypeAlias = Annotated[float, Field(ge=0, lt=1)]
 
-# The rate of an optimiser that is chosen without one. Each was picked on FER2013's validation split, as one
-# at which LeNet, AlexNet and GoogLeNet all learn from scratch; at 1e-2, Adagrad stalls the last two.
+# The rate of an optimiser that is chosen without one. They come from short runs of LeNet, AlexNet and GoogLeNet
+# on FER2013's validation split. At its usual 1e-2, Adagrad stalls the last two.
 RATES: dict[Optimizer, float] = {"adam": 3e-4, "adamw": 3e-4, "adagrad": 2e-3, "sgd": 1e-2}
 
 
