@@ -62,7 +62,8 @@ def choose_columns(
         targets, classes = [at for at in free if fnmatchcase(titles[at].lower(), raters.lower())], False
         if not targets:
             raise InputError(f"No column of {table.path} matches raters={raters}. {table.describe()}")
-        if summaries := [titles[at] for at in targets if at in _all(table, USUAL)]:
+        usual = _all(table, USUAL)
+        if summaries := [titles[at] for at in targets if at in usual]:
             raise InputError(
                 f"raters={raters} also matches {examples(summaries)}, which is no rater. Narrow the pattern."
             )
@@ -83,7 +84,8 @@ def _all(table: Table, names: Sequence[str]) -> list[int | None]:
 
 def _target(table: Table, free: list[int], task: str) -> int:
     names = {"auto": USUAL, "regression": (*SCORES, *EITHER), "classification": (*CLASSES, *EITHER)}[task]
-    candidates = [column for column in free if column in _all(table, names)] or free
+    usual = _all(table, names)
+    candidates = [column for column in free if column in usual] or free
     if len(candidates) != 1:
         raise InputError(
             f"Cannot tell which column of {table.path} holds the scores or classes. {table.describe()} "

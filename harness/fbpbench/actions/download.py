@@ -37,7 +37,7 @@ def download_data(
             file, unpacked = Path(archive or Path(scratch, "archive.zip")), Path(scratch, "unpacked")
             if not archive:
                 fetch(url or entry.download.url, file)
-            if entry.download.sha256 not in (None, file_digest(file)):
+            if entry.download.sha256 is not None and entry.download.sha256 != file_digest(file):
                 raise InputError("The archive has the wrong checksum.")
             unpack(file, unpacked)
             try:

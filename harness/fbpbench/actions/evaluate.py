@@ -48,7 +48,7 @@ def evaluate(run: str | Path | Run, dataset: str, *, workspace: Workspace | None
     """Classes are matched by name. Across different score scales, only correlations are reported."""
     workspace = workspace or Workspace()
     spec, source = parse(Evaluation, options | {"dataset": dataset}), workspace.find(run)
-    data = workspace.data(Sampling(**spec.model_dump(include=set(Sampling.model_fields))))
+    data = workspace.data(spec.sampling)
     if data.dataset.task != source.record.task:
         raise InputError(f"{source} does {source.record.task}, but {data.name} is a {data.dataset.task} dataset.")
     matching = _class_matching(source, data)

@@ -41,8 +41,7 @@ def plan_run(spec: RunSpec, workspace: Workspace) -> Plan:
     loss = workspace.registry.resolve(LossEntry, spec.loss) if spec.loss else None
     _check_combination(spec, model)
     data = workspace.data(spec.sampling, needs_val=spec.select == "best-val")
-    if spec.fold is not None and spec.fold not in data.folds:
-        raise InputError(f"There is no fold {spec.fold}: {data.protocol} has {len(data.folds)}, counted from 1.")
+    folds = data.asked_folds(spec.fold)
 
     recipe, recipe_name, changes = None, None, {}
     if not model.entry.estimator:
@@ -119,7 +118,7 @@ def plan_run(spec: RunSpec, workspace: Workspace) -> Plan:
         command=_command(spec, training, unusual, data, workspace.plugin_flags(data.plugin, model, loss)),
         training=training,
     )
-    return Plan(header, job, workspace.out / header.id, [spec.fold] if spec.fold else list(data.folds), origins)
+    return Plan(header, job, workspace.out / header.id, folds, origins)
 
 
 def require_fields(plugin: Plugin[TrainedEntry], data: Data) -> None:

@@ -11,10 +11,9 @@ from fbpbench.actions.workspace import Workspace
 from fbpbench.arrays import Array
 from fbpbench.contracts.dataset import Sample
 from fbpbench.contracts.entries import FusionEntry
-from fbpbench.contracts.fusion import Fusion
 from fbpbench.contracts.task import Task
 from fbpbench.errors import InputError
-from fbpbench.plugins.returns import checked_predictions
+from fbpbench.plugins.returns import checked_fusion, checked_predictions
 from fbpbench.results.store import Run
 from fbpbench.training.preprocessing import Preprocessing
 from fbpbench.training.trained import Trained
@@ -48,7 +47,7 @@ def _load_fold(run: Run, fold: int, workspace: Workspace, compute: Compute, dept
         raise InputError(f"The fusion {run} lacks members or folds, or is nested over {MAX_NESTING} deep.")
     members = [_load_fold(member, fold, workspace, compute, depth + 1) for member in run.members()]
     task = Task(record.task, tuple(record.classes))
-    fusion: Fusion = workspace.registry.resolve(FusionEntry, record.fusion).build(task)
+    fusion = checked_fusion(workspace.registry.resolve(FusionEntry, record.fusion).build(task))
     stored = record.folds[run.fold_numbers.index(fold)].fitted or {}
     fitted = {name: np.array(values) for name, values in stored.items()}
 

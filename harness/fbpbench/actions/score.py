@@ -42,9 +42,7 @@ def score(
     workspace, path = workspace or Workspace(), Path(file)
     table = read_table(path, sheet or "", names=[*PREDICTIONS, column or ""])
     data = workspace.data(parse(Sampling, sampling))
-    if fold is not None and fold not in data.folds:
-        raise InputError(f"There is no fold {fold}: {data.protocol} has {len(data.folds)}, counted from 1.")
-    folds = [fold] if fold else list(data.folds)
+    folds = data.asked_folds(fold)
     if (id_column := table.image_column()) is None:
         id_column = 0
     ids = _known_ids(table.text(id_column, "id"), data)

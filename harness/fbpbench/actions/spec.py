@@ -40,10 +40,6 @@ class RunSpec(Sampling, Compute):
     cuda_graph: bool = False
     force: bool = False
 
-    @property
-    def sampling(self) -> Sampling:
-        return Sampling(**self.model_dump(include=set(Sampling.model_fields)))
-
 
 def parse(kind: type[C], options: Mapping[str, Any]) -> C:
     """None stands for an option that was not given."""

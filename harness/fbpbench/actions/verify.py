@@ -30,10 +30,8 @@ def faults(run: Run, data: Data | None) -> Iterator[str]:
             continue
         predictions = {fold: run.predictions(fold, name) for fold in run.fold_numbers}
         if data:
-            again = score_folds(data, predictions, record.same_scale)
-            if wrong := [
-                part for part in Score.model_fields if not _close(*(s.model_dump()[part] for s in (score, again)))
-            ]:
+            stored, again = score.model_dump(), score_folds(data, predictions, record.same_scale).model_dump()
+            if wrong := [part for part in stored if not _close(stored[part], again[part])]:
                 yield f"its {' and '.join(wrong)} disagree with {name}"
             continue
         tested = [len(splits["test"].ids) if "test" in splits else 0 for splits in predictions.values()]

@@ -28,12 +28,12 @@ class Workspace:
         self,
         data_root: str | Path | None = None,
         out: str | Path | None = None,
-        plugins: Iterable[str | Path] = (),
+        plugins: Iterable[str | Path] | None = None,
     ) -> None:
         """The defaults are `FBPBENCH_DATA` or `data/`, and `FBPBENCH_RUNS` or `runs/`."""
         self.data_root = Path(data_root or os.environ.get("FBPBENCH_DATA") or "data").expanduser()
         self.out = Path(out or os.environ.get("FBPBENCH_RUNS") or "runs").expanduser()
-        self.plugins = [Path(file).expanduser() for file in plugins]
+        self.plugins = [Path(file).expanduser() for file in plugins or ()]
         self._datasets: dict[tuple[str, Path, str, int], Dataset] = {}
         self._settled: dict[tuple[Sampling, bool, Path], Data] = {}
 

@@ -6,6 +6,7 @@ from fbpbench.actions.workspace import Workspace
 from fbpbench.checks.trial import Finding
 from fbpbench.contracts.entries import DatasetEntry, Entry, FusionEntry, LossEntry, ModelEntry
 from fbpbench.plugins.options import split_spec
+from fbpbench.plugins.registry import KINDS
 
 
 def check_plugin(
@@ -14,11 +15,7 @@ def check_plugin(
     """`name` may carry options. `model` pairs a loss with a model whose own outputs it reads."""
     workspace = workspace or Workspace()
     bare, entries = split_spec(name)[0], [entry for entry, _ in workspace.registry.entries(Entry)]
-    kinds = [
-        kind
-        for kind in (DatasetEntry, ModelEntry, LossEntry, FusionEntry)
-        if any(isinstance(e, kind) and e.name == bare for e in entries)
-    ]
+    kinds = [kind for kind in KINDS.values() if any(isinstance(e, kind) and e.name == bare for e in entries)]
     if not kinds:
         raise workspace.registry.not_found("plugin", bare, {entry.name for entry in entries})
     return [

@@ -22,9 +22,7 @@ def compare(
     as_json: shared.AsJson = False,
 ) -> shared.Reply:
     """Test the paired difference between two results, and show how they were set up differently."""
-    result = fbpbench.compare(
-        a, b, all_seeds=not only_these, workspace=fbpbench.Workspace(data_root, out, plugins or ())
-    )
+    result = fbpbench.compare(a, b, all_seeds=not only_these, workspace=fbpbench.Workspace(data_root, out, plugins))
 
     def text() -> str:
         (metric,), (low, high) = metric_names([result.metric]), result.interval

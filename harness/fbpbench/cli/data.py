@@ -26,9 +26,7 @@ def check(
     as_json: shared.AsJson = False,
 ) -> shared.Reply:
     """Report missing, unreadable and duplicate images, and duplicates across splits."""
-    report = fbpbench.check_data(
-        **shared.run_options(locals()), workspace=fbpbench.Workspace(data_root, out, plugins or ())
-    )
+    report = fbpbench.check_data(**shared.run_options(locals()), workspace=fbpbench.Workspace(data_root, out, plugins))
 
     def text() -> str:
         subjects = f" of {report.subjects} subjects" * bool(report.subjects)
@@ -65,7 +63,7 @@ def download(
 ) -> shared.Reply:
     """Show the licence, fetch the archive, check it, and unpack it under the data root."""
     folder = fbpbench.download_data(
-        dataset, archive=archive, url=url, workspace=fbpbench.Workspace(data_root, out, plugins or ())
+        dataset, archive=archive, url=url, workspace=fbpbench.Workspace(data_root, out, plugins)
     )
     return shared.reply(as_json, {"path": str(folder)}, lambda: str(folder))
 
@@ -92,7 +90,7 @@ def preview(
         count=count,
         crop=crop,
         protocol=protocol,
-        workspace=fbpbench.Workspace(data_root, out, plugins or ()),
+        workspace=fbpbench.Workspace(data_root, out, plugins),
     )
     return shared.reply(as_json, {"path": str(path)}, lambda: str(path))
 
@@ -110,6 +108,6 @@ def splits(
     as_json: shared.AsJson = False,
 ) -> shared.Reply:
     """Show the size of each split. With --json, their ids."""
-    folds = fbpbench.splits(**shared.run_options(locals()), workspace=fbpbench.Workspace(data_root, out, plugins or ()))
+    folds = fbpbench.splits(**shared.run_options(locals()), workspace=fbpbench.Workspace(data_root, out, plugins))
     rows = [[fold["fold"], *(len(fold[split]) for split in ("train", "val", "test"))] for fold in folds]
     return shared.reply(as_json, {"folds": folds}, lambda: terminal_table(["Fold", "Train", "Val", "Test"], rows))

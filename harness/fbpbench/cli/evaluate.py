@@ -28,5 +28,5 @@ def evaluate(
     """Score a trained run on the test samples of other data."""
     options = shared.run_options(locals())
     return shared.run_reply(
-        as_json, fbpbench.evaluate(run, **options, workspace=fbpbench.Workspace(data_root, out, plugins or ()))
+        as_json, fbpbench.evaluate(run, **options, workspace=fbpbench.Workspace(data_root, out, plugins))
     )

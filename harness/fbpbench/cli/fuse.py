@@ -28,6 +28,6 @@ def fuse(
             name=name,
             dataset=dataset,
             force=force,
-            workspace=fbpbench.Workspace(data_root, out, plugins or ()),
+            workspace=fbpbench.Workspace(data_root, out, plugins),
         ),
     )

@@ -39,7 +39,7 @@ def leaderboard(
         results or out or "leaderboards/results",
         pages,
         check=check,
-        workspace=fbpbench.Workspace(data_root, out, plugins or ()),
+        workspace=fbpbench.Workspace(data_root, out, plugins),
     )
     data: dict[str, Any] = {"tables": [table.summary() for table in board.tables]}
     if not check:

@@ -37,7 +37,7 @@ def check(
 ) -> shared.Reply:
     """Run the contract checks that every built-in passes."""
     findings = fbpbench.check_plugin(
-        name, model=model, protocol=protocol, workspace=fbpbench.Workspace(data_root, out, plugins or ())
+        name, model=model, protocol=protocol, workspace=fbpbench.Workspace(data_root, out, plugins)
     )
     failed = any(finding.problem for finding in findings)
     lines = [f"FAIL  {one.check}\n      {one.problem}" if one.problem else f"ok    {one.check}" for one in findings]

@@ -42,7 +42,7 @@ def predict(
         crop=crop,
         device=device,
         precision=precision,
-        workspace=fbpbench.Workspace(data_root, out, plugins or ()),
+        workspace=fbpbench.Workspace(data_root, out, plugins),
     )
     failed = sum("error" in row for row in rows)
     if any(isinstance(row.get("prediction"), float) for row in rows):

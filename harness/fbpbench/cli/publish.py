@@ -40,7 +40,7 @@ def publish(
         plugin_source=plugin_source,
         force=force,
         may_expose=may_expose,
-        workspace=fbpbench.Workspace(data_root, out, plugins or ()),
+        workspace=fbpbench.Workspace(data_root, out, plugins),
     )
     say("Run `fbpbench leaderboard` to update the pages.")
     return shared.reply(as_json, {"published": list(map(str, folders))}, lambda: "\n".join(map(str, folders)))

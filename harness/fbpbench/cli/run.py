@@ -47,6 +47,4 @@ def run(
     A stopped run resumes, and a finished one is returned at once.
     """
     options = shared.run_options(locals())
-    return shared.run_reply(
-        as_json, fbpbench.run(**options, workspace=fbpbench.Workspace(data_root, out, plugins or ()))
-    )
+    return shared.run_reply(as_json, fbpbench.run(**options, workspace=fbpbench.Workspace(data_root, out, plugins)))

@@ -42,6 +42,6 @@ def score(
             sheet=sheet,
             classes=codes,
             **options,
-            workspace=fbpbench.Workspace(data_root, out, plugins or ()),
+            workspace=fbpbench.Workspace(data_root, out, plugins),
         ),
     )

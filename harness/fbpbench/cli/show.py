@@ -24,7 +24,7 @@ def show(
     """Show a stored result in full."""
     from fbpbench.reports.describe import describe_fully
 
-    workspace = fbpbench.Workspace(data_root, out, plugins or ())
+    workspace = fbpbench.Workspace(data_root, out, plugins)
     stored = workspace.find(run)
     for path in fbpbench.plot_run(stored, to, workspace=workspace) if plots else ():
         say(f"Wrote {path}")

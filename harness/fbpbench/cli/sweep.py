@@ -70,7 +70,7 @@ def sweep(
         jobs=jobs,
         slurm=cluster if slurm else None,
         **overrides,
-        workspace=fbpbench.Workspace(data_root, out, plugins or ()),
+        workspace=fbpbench.Workspace(data_root, out, plugins),
     )
     return _reply(outcome, as_json, dry_run)
 
@@ -82,7 +82,7 @@ def demo(
     as_json: shared.AsJson = False,
 ) -> shared.Reply:
     """Train, fuse and rank on generated faces. Nothing is downloaded."""
-    return _reply(fbpbench.demo(fbpbench.Workspace(data_root, out, plugins or ())), as_json, dry_run=False)
+    return _reply(fbpbench.demo(fbpbench.Workspace(data_root, out, plugins)), as_json, dry_run=False)
 
 
 def _reply(outcome: "Sweep", as_json: bool, dry_run: bool) -> shared.Reply:

@@ -84,6 +84,12 @@ class Data:
         sampling = (self.protocol, self.sampling.limit, self.sampling.tune)
         return digest(self.plugin.identity(), self.images_digest, fields, folds, shape, sampling)
 
+    def asked_folds(self, fold: int | None) -> list[int]:
+        """The one fold named, or else all."""
+        if fold is not None and fold not in self.folds:
+            raise InputError(f"There is no fold {fold}: {self.protocol} has {len(self.folds)}, counted from 1.")
+        return [fold] if fold else list(self.folds)
+
     def scored_ids(self, fold: int) -> Sequence[str]:
         return self.folds[fold].val if self.sampling.tune else self.folds[fold].test
 

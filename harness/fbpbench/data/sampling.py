@@ -14,3 +14,8 @@ class Sampling(Checked):
     limit: Annotated[int, Field(ge=1)] | None = None
     split_seed: int = 0
     tune: bool = False
+
+    @property
+    def sampling(self) -> "Sampling":
+        """These options alone, out of a spec that has more."""
+        return Sampling(**self.model_dump(include=set(Sampling.model_fields)))

@@ -36,10 +36,13 @@ class Row:
     def value(self) -> float | None:
         return self.metrics[self.first.main_metric]
 
+    @property
+    def per_seed(self) -> list[float | None]:
+        return [score.metrics[self.first.main_metric] for score in self.scores]
+
     @cached_property
     def estimate(self) -> Estimate | None:
-        values = [score.metrics[self.first.main_metric] for score in self.scores]
-        return estimate(values, [score.resamples for score in self.scores])
+        return estimate(self.per_seed, [score.resamples for score in self.scores])
 
     @cached_property
     def interval(self) -> tuple[float, float] | None:
@@ -51,7 +54,7 @@ class Row:
     @property
     def spread(self) -> float | None:
         """The standard deviation over seeds."""
-        values = [score.metrics[self.first.main_metric] for score in self.scores]
+        values = self.per_seed
         return stdev(v for v in values if v is not None) if len(values) > 1 and None not in values else None
 
     @property

@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from fbpbench.files import digest
 from fbpbench.reports.board import Row, Table
 from fbpbench.reports.figures import BLUE, GREY, figure
-from fbpbench.reports.text import metric_names, one_line
+from fbpbench.reports.text import metric_names, one_line, rounded
 
 MOST_ROWS = 30
 LABEL_WIDTH = 62
@@ -81,12 +81,6 @@ def _metric(table: Table) -> str:
 def _svg(plot: Figure, mark: str, content: object) -> str:
     """The description names what is plotted, so that a check need not depend on matplotlib's version."""
     text = io.StringIO()
-    plotted = digest(_rounded(content))[:16]
+    plotted = digest(rounded(content, 6))[:16]
     plot.savefig(text, format="svg", metadata={"Date": None, "Description": f"{mark} Plotted: {plotted}"})
     return text.getvalue()
-
-
-def _rounded(content: object) -> object:
-    if isinstance(content, list | tuple):
-        return [_rounded(part) for part in content]
-    return round(content, 6) if isinstance(content, float) else content

@@ -3,7 +3,7 @@
 from fbpbench.errors import examples
 from fbpbench.messages import duration
 from fbpbench.reports.board import SELECTIONS, Row
-from fbpbench.reports.text import metric_names, number, one_line, terminal_table
+from fbpbench.reports.text import metric_names, number, one_line, rounded, terminal_table
 from fbpbench.results.record import Metrics
 from fbpbench.results.store import Run
 
@@ -60,7 +60,9 @@ def describe_fully(run: Run) -> str:
     if record.selection.startswith("best"):
         facts["Epochs picked"] = ", ".join(str(fold.epoch) for fold in record.folds if fold.epoch)
     facts["Crops without a located face"] = examples(sorted({id for fold in record.folds for id in fold.guessed_crops}))
-    facts |= {f"Fitted in fold {first.fold}, {name}": _rounded(values) for name, values in (first.fitted or {}).items()}
+    facts |= {
+        f"Fitted in fold {first.fold}, {name}": rounded(values, 3) for name, values in (first.fitted or {}).items()
+    }
     if machine := first.machine:
         facts["Hardware"] = ", ".join(filter(None, (machine.hardware, machine.precision)))
         facts["Versions"] = ", ".join(f"{name} {version}" for name, version in machine.versions.items())
@@ -74,9 +76,3 @@ def _metrics_table(label: str, rows: list[tuple[str, Metrics]]) -> str:
     return terminal_table(
         [label, *metric_names(names)], [[name, *(number(own.get(key)) for key in names)] for name, own in rows]
     )
-
-
-def _rounded(values: object) -> object:
-    if isinstance(values, list):
-        return [_rounded(value) for value in values]
-    return round(values, 3) if isinstance(values, float) else values

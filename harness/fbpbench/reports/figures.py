@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import matplotlib.style
 from matplotlib.figure import Figure
 
-BLUE, GREY, ORANGE = "#1f6fb2", "#8a8f98", "#d9730d"
+BLUE, GREY = "#1f6fb2", "#8a8f98"
 STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,

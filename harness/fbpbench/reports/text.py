@@ -39,6 +39,13 @@ def number(value: float | None) -> str:
     return NONE if value is None else f"{value:.4f}"
 
 
+def rounded(values: object, digits: int) -> object:
+    """Numbers at any depth of lists."""
+    if isinstance(values, list | tuple):
+        return [rounded(value, digits) for value in values]
+    return round(values, digits) if isinstance(values, float) else values
+
+
 def metric_names(metrics: Iterable[str]) -> list[str]:
     return [METRIC_NAMES.get(name, name) for name in metrics]
 

@@ -1,5 +1,6 @@
 """Running a suite: plan every run, train the folds that are left, then fuse."""
 
+import functools
 import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -138,12 +139,13 @@ def _planned(plans: Mapping[str, Plan], asked: list[tuple[str, int]], left: list
 
 def _fusions(suite: Suite, points: list[tuple[Point, Plan]], workspace: Workspace) -> list[Fused]:
     fusions: dict[Fused, None] = {}
+    table_of = functools.cache(lambda data: data.table_digest(list(data.folds)))
     for block in suite.fusions:
         groups: dict[object, dict[str, Plan]] = {}
         for point, plan in points:
             if not block.of or set(block.of) & set(point.tags):
                 data, values = plan.job.data, [str(point.values.get(key.replace("-", "_"))) for key in block.by]
-                key = (data.name, data.table_digest(list(data.folds)), block.across_seeds or (plan.job.seed,), *values)
+                key = (data.name, table_of(data), block.across_seeds or (plan.job.seed,), *values)
                 groups.setdefault(key, {})[plan.header.id] = plan
         for fusion in block.fusion:
             plugin = workspace.registry.resolve(FusionEntry, fusion)
