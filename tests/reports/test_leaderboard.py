@@ -170,6 +170,7 @@ def test_ours_stands_beside_the_published_figure_of_the_same_thing(cli, real_scu
     cli("leaderboard", "--results", "runs")
     (line,) = [line for line in PAGE.read_text("utf-8").splitlines() if "doi.org" in line and run["id"] in line]
     assert "linear regression" in line
+    assert f"{run['name']}: last" in line
     assert f"{run['metrics']['pc']:.4f}" in line
 
 

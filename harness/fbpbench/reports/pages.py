@@ -50,7 +50,7 @@ def render_pages(tables: Sequence[Table], submissions: Mapping[str, Submission])
         if quoted := published_table(own):
             blocks += [
                 "## Published figures",
-                "Quoted, not ranked. Ours link to their commands, and name their recipe and rule.",
+                "Quoted, not ranked. Ours link to their commands, and name their settings, recipe and rule.",
                 quoted,
             ]
         blocks += _commands(own, submissions)

@@ -80,5 +80,6 @@ def _beside(figure: dict[str, str], candidates: list[tuple[Table, Row]]) -> str:
             continue
         recipes = sorted({training.recipe for training in trainings if training.recipe})
         how = ", ".join([*[protocol] * (protocol != figure["protocol"]), *recipes, table.selection])
-        cells.append(f"[{number(row.value)}](#{row.first.id}) ({markdown(how)})")
+        # The name carries every changed setting, so that a shortened run cannot pass for the paper's recipe.
+        cells.append(f"[{number(row.value)}](#{row.first.id}) {markdown(f'{row.first.name}: {how}')}")
     return "; ".join(cells[:MOST_MATCHES]) or NONE
