@@ -102,7 +102,7 @@ def _predict(predictor: Predictor, data: Data, ids: list[str], crop: Crop | None
     def view(preprocessing: Preprocessing) -> tuple[Array, Array]:
         if preprocessing.size is None:
             return np.empty(0), np.empty(0)
-        crops = load_crops(data, crop or crop_like(preprocessing, data), preprocessing.size)
+        crops = load_crops(data, crop or crop_like(preprocessing, data), preprocessing.size, preprocessing.margin)
         guessed.update(crops.guessed)
         return crops.images, crops.rows_of(ids)
 

@@ -50,8 +50,9 @@ def plan_run(spec: RunSpec, workspace: Workspace) -> Plan:
         base = load_recipe(recipe_name)
         given = spec.model_dump(include=set(RECIPE_FLAGS), exclude_none=True)
         recipe = base.overridden(given)
-        if init and init.record.training and init.record.training.settings:  # The weights suit their own size.
-            recipe = recipe.overridden({"size": init.record.training.settings.get("size")})
+        if init and init.record.training and init.record.training.settings:  # The weights suit their own framing.
+            theirs = init.record.training.settings
+            recipe = recipe.overridden({"size": theirs.get("size"), "margin": theirs.get("margin", 0)})
         implied = base.overridden({"optimizer": recipe.optimizer}).settings() | {"optimizer": base.optimizer}
         changes = {key: given[key] for key in RECIPE_FLAGS if key in given and given[key] != implied[key]}
         recipe_name = portable(Path(recipe_name)) if Path(recipe_name).is_file() else recipe_name.lower()

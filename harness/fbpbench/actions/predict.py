@@ -113,8 +113,8 @@ def _photo_predictor(run: Run, folds: list[int], workspace: Workspace, compute: 
 def _framing(preprocessing: Preprocessing, crop: str | None) -> Framing:
     size = preprocessing.size or 1
     if crop:
-        return Framing("raw" if crop == "raw" else "detect", False, size)
-    return Framing(preprocessing.crop, preprocessing.cropped, size)
+        return Framing("raw" if crop == "raw" else "detect", False, size, preprocessing.margin)
+    return Framing(preprocessing.crop, preprocessing.cropped, size, preprocessing.margin)
 
 
 def _predict(predictor: Predictor, photos: list[Photo], crop: str | None) -> Array:

@@ -37,7 +37,8 @@ class RunSpec(Sampling, Compute):
     select: Annotated[Literal["last", "best-val", "best-test"], ANY_CASE] = "last"
     seed: int = 0
     init: str | None = None
-    cuda_graph: bool = False
+    cuda_graph: bool | None = None
+    """None: wherever it is safe."""
     force: bool = False
 
 

@@ -34,8 +34,9 @@ def run(
     device: shared.Device = None,
     precision: shared.Precision = None,
     cuda_graph: Annotated[
-        bool, Option("--cuda-graph", help="Replay the step as a CUDA graph. Not yet run on a GPU.")
-    ] = False,
+        bool | None,
+        Option("--cuda-graph/--no-cuda-graph", help="Replay the step as a CUDA graph. Default: where it is safe."),
+    ] = None,
     force: shared.Force = False,
     data_root: shared.DataRoot = None,
     out: shared.Out = None,

@@ -22,6 +22,11 @@ class Box(NamedTuple):
     top: float
     bottom: float
 
+    def widened(self, margin: float) -> "Box":
+        """Each side moved outwards by that share of the box's width or height."""
+        across, down = margin * (self.right - self.left), margin * (self.bottom - self.top)
+        return Box(*self[:3], self.left - across, self.right + across, self.top - down, self.bottom + down)
+
 
 def level(points: Array, eyes: Array) -> tuple[tuple[float, float, float], Array]:
     """The eyes' midpoint and tilt, and the points as seen from there with the eyes level."""

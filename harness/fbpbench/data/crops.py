@@ -60,7 +60,7 @@ def cut_whole(image: Path | Array, size: int) -> Array:
     return cut(read_image(image, 2 * size), None, size)
 
 
-def cropper(data: Data, crop: Crop, size: int) -> Callable[[Sample], tuple[Array, bool]]:
+def cropper(data: Data, crop: Crop, size: int, margin: float = 0) -> Callable[[Sample], tuple[Array, bool]]:
     """A function from a sample to its crop, and whether its face was located."""
     if crop == "raw":
         return lambda sample: (cut_whole(sample.image, size), True)
@@ -70,27 +70,27 @@ def cropper(data: Data, crop: Crop, size: int) -> Callable[[Sample], tuple[Array
         def detected(sample: Sample) -> tuple[Array, bool]:
             image = read_image(sample.image, detection.DECODE_SIDE)
             faces = detection.detect(image, file)
-            return cut(image, detection.face_box(faces[0]) if faces else None, size), bool(faces)
+            return cut(image, detection.face_box(faces[0]).widened(margin) if faces else None, size), bool(faces)
 
         return detected
     boxes = _landmark_boxes(data)
     typical = Box(*np.median(list(boxes.values()), axis=0).tolist())
     return lambda sample: (
-        cut(read_image(sample.image), boxes.get(sample.id, typical), size),
+        cut(read_image(sample.image), boxes.get(sample.id, typical).widened(margin), size),
         sample.id in boxes,
     )
 
 
-def load_crops(data: Data, crop: Crop, size: int) -> Crops:
-    samples = data.used
-    key = digest(CROP_VERSION, crop, size, [data.image_hashes[s.id] for s in samples], _locating(data, crop))
+def load_crops(data: Data, crop: Crop, size: int, margin: float = 0) -> Crops:
+    samples, margin = data.used, 0.0 if crop == "raw" else float(margin)
+    key = digest(CROP_VERSION, crop, size, margin, [data.image_hashes[s.id] for s in samples], _locating(data, crop))
     shape = (len(samples), size, size, 3)
 
     def write(path: Path) -> None:
         # Plain writes, since writing through a memory map crashes on a full disk.
         located = []
         with path.open("wb") as file, progress_bar("Cropping", len(samples)) as advance:
-            for pixels, found in on_all_cores(cropper(data, crop, size), samples):
+            for pixels, found in on_all_cores(cropper(data, crop, size, margin), samples):
                 file.write(pixels.tobytes())
                 located.append(found)
                 advance(1)

@@ -21,6 +21,7 @@ class Framing(NamedTuple):
     crop: Crop
     cropped: bool
     size: int
+    margin: float
 
 
 @dataclass(frozen=True)
@@ -56,5 +57,5 @@ def frame_photo(path: Path, framings: Collection[Framing]) -> Photo:
             faces = detection.detect(image, detection.detector_file())
         if not faces:
             raise InputError("No face found. If the image is a cropped face already, use --crop raw.")
-        crops[framing] = cut(image, detection.face_box(faces[0]), framing.size)
+        crops[framing] = cut(image, detection.face_box(faces[0]).widened(framing.margin), framing.size)
     return Photo(crops, None if faces is None else len(faces))

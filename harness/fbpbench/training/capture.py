@@ -3,21 +3,40 @@
 import torch
 from torch import Tensor
 
+from fbpbench.errors import InputError
+from fbpbench.training.devices import Hardware
+from fbpbench.training.job import Job
 from fbpbench.training.step import Step
 
 EAGER_STEPS = 3  # cuDNN must pick its kernels, and the optimiser create its state, before capture.
+
+
+def should_capture(job: Job, hardware: Hardware) -> bool:
+    """By default wherever it is safe. Asked for where it is not, it is refused."""
+    obstacles = [
+        f"{plugin.entry.name} does not declare capturable=True, so --cuda-graph could freeze its logic."
+        for plugin in (job.model, job.loss)
+        if plugin and not plugin.entry.capturable
+    ]
+    if hardware.device.type != "cuda" or (job.recipe and job.recipe.optimizer == "adagrad"):
+        obstacles = ["--cuda-graph needs a CUDA device, and adam, adamw or sgd."]
+    if job.cuda_graph and obstacles:
+        raise InputError(obstacles[0])
+    return job.cuda_graph is not False and not obstacles
 
 
 class CapturedStep:
     """Full batches replay the graph. The first few, and an epoch's odd last one, run eagerly."""
 
     def __init__(self, step: Step) -> None:
-        self._step, self._warmed = step, 0
+        self._step, self._size, self._warmed = step, step.size, 0
         self._stream = torch.cuda.Stream()
         self._graph: torch.cuda.CUDAGraph | None = None
         self._inputs: list[Tensor] = []
 
     def __call__(self, *inputs: Tensor) -> None:
+        if self._size != self._step.size:
+            self._size, self._warmed, self._graph = self._step.size, 0, None
         full = len(inputs[0]) == self._step.recipe.batch_size
         if not full or self._warmed < EAGER_STEPS:
             self._warmed += full

@@ -29,7 +29,7 @@ from fbpbench.training.seeds import seed_everything
 
 def fit_estimator(job: Job, fold: int, folder: Path) -> Outcome:
     data = job.data
-    preprocessing = preprocessing_for(data, fold, job.crop, None, False)
+    preprocessing = preprocessing_for(data, fold, job.crop, None)
     seed_everything(job.seed)
     estimator = build_estimator(job.model, preprocessing.task)
     crops = load_crops(data, job.crop, estimator.size) if estimator.size else None

@@ -24,7 +24,7 @@ class Job:
     seed: int
     device: str
     precision: str
-    cuda_graph: bool
+    cuda_graph: bool | None
     init: dict[int, Path]
     """The weights that each fold starts from."""
 

@@ -21,6 +21,7 @@ DIVERGED = 1e8  # Targets lie in 1..5, so no sane loss comes near it.
 STEPS_BETWEEN_CHECKS = 50  # On a GPU, where reading the loss waits for the device.
 TIMED_STEPS = (2, 6)
 LONG_SECONDS = 3600
+SECONDS_BETWEEN_CHECKPOINTS = 30  # On a GPU, where an epoch can take less time than its checkpoint.
 
 
 def batch_sizes(samples: int, batch_size: int) -> list[int]:
@@ -44,7 +45,7 @@ def train(
     """Train to the last epoch. Each epoch logs `watched`, and the best by `pick_by` keeps its weights."""
     recipe, state = step.recipe, resume(checkpoint, step)
     sizes = batch_sizes(len(feed), recipe.batch_size)
-    done = len(state.history)
+    done, saved = len(state.history), time.perf_counter()
     if done:
         say(f"Resuming after epoch {done} of {recipe.epochs}.")
     with progress_bar("Training", recipe.epochs * len(sizes), done * len(sizes)) as advance:
@@ -67,7 +68,9 @@ def train(
             if pick_by and epoch == _best_epoch(state, pick_by):
                 state.best_epoch = epoch
                 state.best_weights = {name: t.to("cpu", copy=True) for name, t in step.network.state_dict().items()}
-            save_checkpoint(checkpoint, step, state)
+            if feed.device.type == "cpu" or time.perf_counter() - saved >= SECONDS_BETWEEN_CHECKPOINTS:
+                save_checkpoint(checkpoint, step, state)
+                saved = time.perf_counter()
             say(f"Epoch {epoch}/{recipe.epochs}: {shown}, {len(feed) / train_seconds:.1f} images/s")
     return state
 

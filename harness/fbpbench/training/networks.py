@@ -21,7 +21,7 @@ from fbpbench.results.predictions import Predicted, Predictions
 from fbpbench.results.record import MAIN_METRIC
 from fbpbench.results.store import CHECKPOINT, HISTORY, WEIGHTS
 from fbpbench.scoring.metrics import main_metric
-from fbpbench.training.capture import CapturedStep
+from fbpbench.training.capture import CapturedStep, should_capture
 from fbpbench.training.checkpoints import save_tensors
 from fbpbench.training.devices import Hardware, choose_hardware, explained_memory_errors
 from fbpbench.training.feed import Feed, to_device
@@ -41,12 +41,11 @@ def train_network(job: Job, fold: int, folder: Path, folds_left: int) -> Outcome
     assert job.recipe is not None and job.loss is not None  # noqa: PT018
     data, recipe = job.data, job.recipe
     hardware = choose_hardware(job.device, job.precision)
-    if job.cuda_graph:
-        _require_capturable(job, hardware)
-    preprocessing = preprocessing_for(data, fold, job.crop, recipe.size, recipe.flip_average)
+    captured = should_capture(job, hardware)
+    preprocessing = preprocessing_for(data, fold, job.crop, recipe)
     network = _build(job, fold, preprocessing, hardware)
     loss = job.loss.build(replace(network.task, features=network.model.features))
-    crops = load_crops(data, job.crop, network.model.size)
+    crops = load_crops(data, job.crop, network.model.size, recipe.margin)
 
     def feed_of(ids: Sequence[str]) -> Feed:
         fields = preprocessing.fields([data.samples[id] for id in ids], job.model.entry.reads)
@@ -57,7 +56,7 @@ def train_network(job: Job, fold: int, folder: Path, folds_left: int) -> Outcome
     network.predict(feed_of(train_ids[:2]))  # Finds a wrong shape at once, and gives lazy modules their weights.
     labels = to_device(training_labels([data.samples[id] for id in train_ids], preprocessing), hardware.device)
     steps = len(batch_sizes(len(feed), recipe.batch_size))
-    step = Step(network, loss, recipe, steps, feed.fields, labels, job.cuda_graph)
+    step = Step(network, loss, recipe, steps, feed.fields, labels, captured)
 
     def predict(split: str) -> Array:
         values = network.predict(feeds[split])
@@ -84,7 +83,7 @@ def train_network(job: Job, fold: int, folder: Path, folds_left: int) -> Outcome
         f"{parameters / 1e6:.1f} M parameters, weights {weights}, "
         f"{recipe.epochs} epochs on {hardware.device} in {hardware.precision}."
     )
-    run_step = CapturedStep(step) if job.cuda_graph else step
+    run_step = CapturedStep(step) if captured else step
     try:
         state = train(step, run_step, feed, watched, pick_by, folder / CHECKPOINT, (job.seed, fold), folds_left)
     except ValueError as error:
@@ -145,13 +144,3 @@ def _start_from(network: Network, path: Path) -> None:
         if name not in stored or not (torch.nn.parameter.is_lazy(own) or stored[name].shape == own.shape):
             raise InputError(f"The weights of --init do not fit this model at {name}. Use that run's model and size.")
     network.load_state_dict({name: torch.from_numpy(stored[name]) for name in wanted}, strict=False)
-
-
-def _require_capturable(job: Job, hardware: Hardware) -> None:
-    if hardware.device.type != "cuda" or (job.recipe and job.recipe.optimizer == "adagrad"):
-        raise InputError("--cuda-graph needs a CUDA device, and adam, adamw or sgd.")
-    for plugin in (job.model, job.loss):
-        if plugin and not plugin.entry.capturable:
-            raise InputError(
-                f"{plugin.entry.name} does not declare capturable=True, so --cuda-graph could freeze its logic."
-            )

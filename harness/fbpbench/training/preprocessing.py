@@ -12,6 +12,7 @@ from fbpbench.contracts.dataset import Crop, Sample
 from fbpbench.contracts.task import TRAINING_SCALE, Task
 from fbpbench.data.loading import Data
 from fbpbench.errors import InputError, examples
+from fbpbench.recipes import Recipe, Share
 from fbpbench.validation import Checked
 
 
@@ -21,7 +22,8 @@ class Preprocessing(Checked):
     cropped: bool
     score_range: tuple[float, float]
     typical_landmarks: list[tuple[float, float]] | None
-    flip_average: bool
+    flip_average: bool = False
+    margin: Share = 0
     size: Annotated[int, Field(ge=1, le=2048)] | None = None
 
     def to_training_scale(self, scores: Any) -> Any:
@@ -50,7 +52,7 @@ class Preprocessing(Checked):
         return np.array([codes[value] for value in values], dtype=np.int64)
 
 
-def preprocessing_for(data: Data, fold: int, crop: Crop, size: int | None, flip_average: bool) -> Preprocessing:
+def preprocessing_for(data: Data, fold: int, crop: Crop, recipe: Recipe | None) -> Preprocessing:
     """Only the training split's labels shape it."""
     dataset, train = data.dataset, data.folds[fold].train
     targets = data.targets(train)
@@ -58,7 +60,7 @@ def preprocessing_for(data: Data, fold: int, crop: Crop, size: int | None, flip_
     score_range = (low, high if high > low else low + 1)
     names = sorted({name for sample in dataset.samples for name in sample.attributes})
     values = {name: tuple(sorted({s.attributes.get(name, "") for s in dataset.samples})) for name in names}
-    task = Task(dataset.task, tuple(dataset.classes), attributes=values, size=size)
+    task = Task(dataset.task, tuple(dataset.classes), attributes=values, size=recipe.size if recipe else None)
     if dataset.classes:
         task = replace(task, class_counts=tuple(np.bincount(targets, minlength=task.outputs).tolist()))
     else:
@@ -71,7 +73,7 @@ def preprocessing_for(data: Data, fold: int, crop: Crop, size: int | None, flip_
         cropped=dataset.cropped,
         score_range=score_range,
         typical_landmarks=np.median(marks, axis=0).tolist() if marks else None,
-        flip_average=flip_average,
+        **(recipe.model_dump(include={"flip_average", "margin"}) if recipe else {}),
     )
 
 

@@ -1,9 +1,10 @@
 """The built-in models. A new backbone is a row in a table."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from fbpbench import ModelEntry, Option, hookimpl
-from fbpbench_plugins.citations import BOUGOURZI, LIANG, LIN, TIMM
+from fbpbench_plugins.citations import BOUGOURZI, LIANG, LIN, OQUAB, TIMM
 
 HERE = "fbpbench_plugins.models"
 
@@ -16,6 +17,8 @@ BACKBONES = [
     ("resnet152", "ResNet-152", "resnet152.tv_in1k"),
     ("wide-resnet50", "Wide ResNet-50-2", "wide_resnet50_2.tv_in1k"),
     ("vgg16", "VGG-16", "vgg16.tv_in1k"),
+    ("mobilenetv3", "MobileNetV3-Large", "mobilenetv3_large_100.ra_in1k"),
+    ("convnext-tiny", "ConvNeXt-Tiny", "convnext_tiny.in12k_ft_in1k"),
 ]
 FROM_SCRATCH = [
     ("lenet", "LeNet, small and quick, from scratch"),
@@ -30,6 +33,8 @@ SHALLOW = [
 
 SIZE = Option(0, "input pixels; 0 leaves it to the recipe, then to the model", low=0, high=2048)
 WEIGHTS = Option("default", "default, paper (torchvision's), none, a timm tag or a file", path=True)
+FREEZE = Option(0, "leave the stem and so many blocks untrained", low=0)
+DECAY = Option(1.0, "factor on the learning rate per block downwards", low=0, high=1)
 NAME = Option("", "a timm model, such as resnet50.a1_in1k", required=True)
 
 
@@ -53,9 +58,27 @@ def fbpbench_models() -> Iterator[ModelEntry]:
             name,
             description,
             f"{HERE}.backbones:backbone",
-            citation=BOUGOURZI,
+            citation=TIMM if name in ("mobilenetv3", "convnext-tiny") else BOUGOURZI,
             options={"weights": WEIGHTS, "size": SIZE},
             fixed={"name": timm_name},
+            capturable=True,
+        )
+    for width in ("small", "base"):
+        yield ModelEntry(
+            f"dinov2-{width}",
+            f"DINOv2 ViT-{width[0].upper()}/14, its lower blocks trained more gently",
+            f"{HERE}.dinov2:dinov2",
+            citation=OQUAB,
+            options={
+                "weights": WEIGHTS,
+                "size": SIZE,
+                "depth": Option(12, "keep so many blocks", low=1, high=12),
+                "freeze": replace(FREEZE, default=3),
+                "decay": replace(DECAY, default=0.75),
+                "drop_patches": Option(0.0, "the share of patches left out in training", low=0, high=0.9),
+                "drop_path": Option(0.0, "how often training skips the top block", low=0, high=0.9),
+            },
+            fixed={"name": f"vit_{width}_patch14_dinov2.lvd142m"},
             capturable=True,
         )
     yield ModelEntry(
@@ -67,8 +90,8 @@ def fbpbench_models() -> Iterator[ModelEntry]:
             "name": NAME,
             "weights": WEIGHTS,
             "size": SIZE,
-            "freeze": Option(0, "leave the stem and so many blocks untrained", low=0),
-            "decay": Option(1.0, "factor on the learning rate per block downwards", low=0, high=1),
+            "freeze": FREEZE,
+            "decay": DECAY,
             "pool": Option("default", "both: class token and mean patch token", choices=["default", "both"]),
         },
     )

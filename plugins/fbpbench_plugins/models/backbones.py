@@ -27,7 +27,7 @@ def backbone(
 ) -> Model:
     made = create(task, name, weights, size)
     body, features = made.module, made.features
-    groups = _layer_groups(body, freeze, decay) if freeze or decay < 1 else []
+    groups = layer_groups(body, freeze, decay) if freeze or decay < 1 else []
     if pool == "both":
         if not getattr(body, "num_prefix_tokens", 0):
             raise InputError(f"pool=both needs a transformer with a class token, which {name} is not.")
@@ -35,7 +35,7 @@ def backbone(
     return Model(body, features, made.size, mean=made.mean, std=made.std, groups=groups, weights=made.weights)
 
 
-def _layer_groups(module: Any, freeze: int, decay: float) -> list[tuple[list[nn.Parameter], float]]:
+def layer_groups(module: Any, freeze: int, decay: float) -> list[tuple[list[nn.Parameter], float]]:
     """Layer 0 is the stem; each later one is a block."""
     grouped = group_parameters(module, module.group_matcher(coarse=False), return_values=True)
     layers = [grouped[layer] for layer in sorted(grouped)]

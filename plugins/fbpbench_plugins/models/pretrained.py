@@ -26,7 +26,7 @@ class Pretrained:
     weights: str | None
 
 
-def create(task: Task, name: str, weights: str, size: int) -> Pretrained:
+def create(task: Task, name: str, weights: str, size: int, **arguments: Any) -> Pretrained:
     """The model without its classifier. `weights` is default, paper, none, a timm tag or a file."""
     architecture = name.partition(".")[0]
     if not timm.is_model(architecture):
@@ -47,12 +47,12 @@ def create(task: Task, name: str, weights: str, size: int) -> Pretrained:
         raise InputError(f"timm does not say what input {name} takes. Write a plugin for it.")
     native = config.input_size[-1]
     size = size or task.size or (native if native <= LARGEST_DEFAULT else 224)
-    sized: dict[str, Any] = {"img_size": size} if config.fixed_input_size else {}
+    arguments |= {"img_size": size} if config.fixed_input_size else {}
     fetch = task.pretrained and weights != "none"
     try:
         # Older releases of timm would unpickle a file freely, and its name may come from a stranger's record.
         overlay = {"state_dict": load_state_dict(str(file), weights_only=True)} if file and fetch else None
-        module: Any = timm.create_model(name, fetch, pretrained_cfg_overlay=overlay, num_classes=0, **sized)
+        module: Any = timm.create_model(name, fetch, pretrained_cfg_overlay=overlay, num_classes=0, **arguments)
     except Exception as error:
         if not fetch:
             raise
