@@ -20,7 +20,7 @@ IMAGES, EPOCHS = (1500 if DEVICE == "cuda" else 165), 2
 
 
 def harness(root, cuda_graph):
-    """The last epoch, plus its checkpoint at the share that a full epoch of 3,300 images would bear."""
+    """The last epoch, plus the share of a checkpoint that it would bear in a run on 3,300 images."""
     from fbpbench.training import loop, network
 
     seconds = {}
@@ -36,13 +36,16 @@ def harness(root, cuda_graph):
 
         setattr(owner, name, wrapper)
 
+    between, loop.SECONDS_BETWEEN_CHECKPOINTS = loop.SECONDS_BETWEEN_CHECKPOINTS, 0
     timed(loop, "save_checkpoint")
     timed(network.Network, "predict")
     options = {"limit": IMAGES, "epochs": EPOCHS, "device": DEVICE, "cuda_graph": cuda_graph, "force": True}
     run = fbpbench.run(
         "rex-incep:weights=none", loss="dyn-psl1", workspace=fbpbench.Workspace(root), **options
     ).summary()
-    training = float(history(run)[-1]["seconds"]) + seconds["save_checkpoint"] * IMAGES / 3300
+    epoch = float(history(run)[-1]["seconds"])
+    share = min(IMAGES / 3300, epoch / between) if DEVICE == "cuda" else IMAGES / 3300
+    training = epoch + share * seconds["save_checkpoint"]
     return IMAGES / training, IMAGES / seconds["predict"], run["folds"][0]["machine"]
 
 
@@ -63,9 +66,9 @@ def test_training_and_evaluation_speed(benchmark, cli, real_scut, monkeypatch):
             return pool.submit(function, *arguments).result()
 
     scripts = {name: apart(loops.script, train, test, EPOCHS, DEVICE, name == "expert") for name in ("plain", "expert")}
-    ours = {"fbpbench": benchmark.pedantic(apart, (harness, real_scut, False), rounds=1)}
+    ours = {"fbpbench": benchmark.pedantic(apart, (harness, real_scut, None), rounds=1)}
     if DEVICE == "cuda":
-        ours["fbpbench --cuda-graph"] = apart(harness, real_scut, True)
+        ours["fbpbench --no-cuda-graph"] = apart(harness, real_scut, False)
     print(f"\n{ours['fbpbench'][2]['hardware']}, {ours['fbpbench'][2]['precision']}, torch {torch.__version__}")
     for name, (training, evaluation, *_) in (scripts | ours).items():
         ratios = [f"{training / a:.2f}x and {evaluation / b:.2f}x {other}" for other, (a, b) in scripts.items()]

@@ -75,7 +75,7 @@ def test_a_captured_step_follows_the_eager_one_across_epochs(cli, optimizer):
         "--optimizer",
         optimizer,
     )
-    eager, captured = cli.json(*options), cli.json(*options, "--cuda-graph", "--out", "captured")
+    eager, captured = cli.json(*options, "--no-cuda-graph"), cli.json(*options, "--out", "captured")
     losses = [[float(row["loss"]) for row in history(run)] for run in (eager, captured)]
     assert losses[1] == pytest.approx(losses[0], rel=0.05)
     assert predictions(captured) == pytest.approx(predictions(eager), abs=0.05)
