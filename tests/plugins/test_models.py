@@ -122,3 +122,13 @@ def test_a_probe_refuses_to_predict_with_other_weights_than_it_was_fitted_on(cli
     )
     torch.save(timm.create_model("test_resnet").state_dict(), "own.pth")
     assert "unchanged" in cli.refuses("evaluate", run["id"], *DRAWN[:2])
+
+
+def test_dinov2_keeps_its_lower_blocks_and_drops_patches_only_in_training():
+    model, tokens = build("dinov2-small:size=56,depth=5,freeze=2,drop_patches=0.25"), []
+    blocks = model.body.transformer.blocks
+    blocks[0].register_forward_pre_hook(lambda _, inputs: tokens.append(inputs[0].shape[1]))
+    for training, size in [(True, 56), (False, 56), (False, 30)]:
+        assert model.body.train(training)(torch.rand(2, 3, size, size)).shape == (2, 768)
+    assert tokens == [1 + 12, 1 + 16, 1 + 9]
+    assert [block.mlp.fc1.weight.requires_grad for block in blocks] == [False, False, True, True, True]

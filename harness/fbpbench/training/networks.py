@@ -1,8 +1,9 @@
 """One fold of a network's run: build, train, predict, save."""
 
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,19 +11,20 @@ from typing import Any
 import numpy as np
 import torch
 
-from fbpbench.arrays import Array
 from fbpbench.cells import to_csv
 from fbpbench.contracts.dataset import Sample
 from fbpbench.data.crops import load_crops
+from fbpbench.data.loading import Data
 from fbpbench.errors import InputError
 from fbpbench.files import write_text
 from fbpbench.messages import say
+from fbpbench.recipes import Recipe
 from fbpbench.results.predictions import Predicted, Predictions
 from fbpbench.results.record import MAIN_METRIC
 from fbpbench.results.store import CHECKPOINT, HISTORY, WEIGHTS
 from fbpbench.scoring.metrics import main_metric
 from fbpbench.training.capture import CapturedStep, should_capture
-from fbpbench.training.checkpoints import save_tensors
+from fbpbench.training.checkpoints import State, save_tensors
 from fbpbench.training.devices import Hardware, choose_hardware, explained_memory_errors
 from fbpbench.training.feed import Feed, to_device
 from fbpbench.training.job import Job, Outcome
@@ -51,29 +53,18 @@ def train_network(job: Job, fold: int, folder: Path, folds_left: int) -> Outcome
         fields = preprocessing.fields([data.samples[id] for id in ids], job.model.entry.reads)
         return Feed(crops.images, crops.rows_of(ids), fields, hardware.device)
 
-    splits, train_ids = job.predicted_splits(fold), data.folds[fold].train
-    feed, feeds = feed_of(train_ids), {name: feed_of(ids) for name, ids in splits.items()}
-    network.predict(feed_of(train_ids[:2]))  # Finds a wrong shape at once, and gives lazy modules their weights.
+    train_ids = data.folds[fold].train
+    feed = feed_of(train_ids)
+    held_out = {name: HeldOut(ids, feed_of(ids), network) for name, ids in job.predicted_splits(fold).items()}
+    _try_out(network, feed_of(train_ids[:2]), recipe)
     labels = to_device(training_labels([data.samples[id] for id in train_ids], preprocessing), hardware.device)
-    steps = len(batch_sizes(len(feed), recipe.batch_size))
-    step = Step(network, loss, recipe, steps, feed.fields, labels, captured)
+    step = Step(network, loss, recipe, len(batch_sizes(len(feed), recipe.batch_size)), feed.fields, labels, captured)
 
-    def predict(split: str) -> Array:
-        values = network.predict(feeds[split])
-        if not (np.abs(values if network.task.classes else preprocessing.to_training_scale(values)) < WILD).all():
-            raise diverged(f"predictions reached {np.abs(values).max():.3g}")
-        return values
-
-    def watch(split: str) -> float | None:
-        return main_metric(predict(split), data.targets(splits[split]))
-
-    def predictions() -> Predictions:
-        return {split: Predicted(ids, predict(split)) for split, ids in splits.items()}
-
-    # Only `best-test` lets the loop see a test label.
     metric = MAIN_METRIC[network.task.kind]
-    watched: dict[str, Callable[[], float | None]] = {
-        f"{split}_{metric}": partial(watch, split) for split in splits if split == "val" or job.select == "best-test"
+    watched = {
+        f"{name}_{metric}": partial(split.score, data)
+        for name, split in held_out.items()
+        if name == "val" or job.select == "best-test"  # Only `best-test` lets the loop see a test label.
     }
     pick_by = None if job.select == "last" else f"{job.select.removeprefix('best-')}_{metric}"
     parameters = sum(parameter.numel() for parameter in network.parameters())
@@ -84,22 +75,11 @@ def train_network(job: Job, fold: int, folder: Path, folds_left: int) -> Outcome
         f"{recipe.epochs} epochs on {hardware.device} in {hardware.precision}."
     )
     run_step = CapturedStep(step) if captured else step
-    try:
+    with _explained_batches_of_one():
         state = train(step, run_step, feed, watched, pick_by, folder / CHECKPOINT, (job.seed, fold), folds_left)
-    except ValueError as error:
-        if "Expected more than 1 value per channel" not in str(error):
-            raise
-        raise InputError("This model's batch normalisation needs two images. Raise --batch-size or --limit.") from None
 
     started = time.perf_counter()
-    last = predictions() if job.select == "best-test" else None
-    if job.select == "best-val":
-        network.load_state_dict(state.best_weights)
-    save_tensors(folder / WEIGHTS, network.state_dict(), {"preprocessing": network.preprocessing.model_dump_json()})
-    if job.select == "best-test":  # After saving: weights that test labels picked are never kept.
-        network.load_state_dict(state.best_weights)
-    picked = predictions()
-    write_text(folder / HISTORY, to_csv([state.history[0].keys(), *(row.values() for row in state.history)]))
+    picked, last = _save_and_predict(network, held_out, state, job.select, folder)
     facts = {
         "seconds": sum(row["seconds"] for row in state.history) + time.perf_counter() - started,
         "machine": hardware.describe(),
@@ -111,6 +91,68 @@ def train_network(job: Job, fold: int, folder: Path, folds_left: int) -> Outcome
         "guessed_crops": crops.guessed,
     }
     return Outcome(picked, facts, last)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """A split that the network predicts and does not train on."""
+
+    ids: list[str]
+    feed: Feed
+    network: Network
+
+    def predict(self) -> Predicted:
+        values = self.network.predict(self.feed)
+        scaled = values if self.network.task.classes else self.network.preprocessing.to_training_scale(values)
+        if not (np.abs(scaled) < WILD).all():
+            raise diverged(f"predictions reached {np.abs(values).max():.3g}")
+        return Predicted(self.ids, values)
+
+    def score(self, data: Data) -> float | None:
+        return main_metric(self.predict().values, data.targets(self.ids))
+
+
+def _save_and_predict(
+    network: Network, held_out: dict[str, HeldOut], state: State, select: str, folder: Path
+) -> tuple[Predictions, Predictions | None]:
+    """The predictions of the epoch picked, and under `best-test` those of the last."""
+
+    def predictions() -> Predictions:
+        return {name: split.predict() for name, split in held_out.items()}
+
+    last = predictions() if select == "best-test" else None
+    if select == "best-val":
+        network.load_state_dict(state.best_weights)
+    save_tensors(folder / WEIGHTS, network.state_dict(), {"preprocessing": network.preprocessing.model_dump_json()})
+    if select == "best-test":  # After saving: weights that test labels picked are never kept.
+        network.load_state_dict(state.best_weights)
+    write_text(folder / HISTORY, to_csv([state.history[0].keys(), *(row.values() for row in state.history)]))
+    return predictions(), last
+
+
+def _try_out(network: Network, two: Feed, recipe: Recipe) -> None:
+    """Finds a wrong shape at once, and gives lazy modules their weights."""
+    network.predict(two)
+    for size in recipe.grow:
+        if size >= network.model.size:
+            raise InputError(f"The recipe's grow has {size} pixels, which is not below the full {network.model.size}.")
+        try:
+            with torch.no_grad():
+                network.outputs(torch.zeros(len(two), 3, size, size, device=two.device), two.fields)
+        except (RuntimeError, AssertionError, InputError) as error:
+            raise InputError(
+                f"This model cannot take the {size} pixels that the recipe starts at ({error}). Use one without grow."
+            ) from None
+
+
+@contextmanager
+def _explained_batches_of_one() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if "Expected more than 1 value per channel" not in str(error):
+            raise
+        raise InputError("This model's batch normalisation needs two images. Raise --batch-size or --limit.") from None
 
 
 def training_labels(samples: Sequence[Sample], preprocessing: Preprocessing) -> dict[str, Any]:
