@@ -51,7 +51,6 @@ def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
         raise InputError(f"Cannot use --device {device}: PyTorch sees {found} here. Use --device auto or cpu.")
     if chosen.type == "cuda":
         torch.cuda.set_device(chosen.index or 0)
-        torch.backends.cudnn.benchmark = True
     if chosen.type == "cpu":
         _keep_freed_memory()
     return Hardware(chosen, _native_precision(chosen) if precision == "auto" else precision)
