@@ -1,12 +1,11 @@
 """REX-INCEP (Bougourzi et al. 2022): two backbones, each projected to 1,024 features."""
 
-import functools
-
 import torch
 from torch import Tensor, nn
 
 from fbpbench import Model, Task
 from fbpbench_plugins.models.pretrained import Pretrained, create
+from fbpbench_plugins.models.streams import side_by_side
 
 PROJECTED = 1024
 
@@ -37,25 +36,8 @@ class RexIncep(nn.Module):
         self.resnext, self.inception = Branch(resnext), Branch(inception)
 
     def forward(self, images: Tensor) -> Tensor:
-        both = self._side_by_side(images) if images.is_cuda else [self.resnext(images), self.inception(images)]
+        both = side_by_side([self.resnext, self.inception], images)
         return torch.cat(both, 1).relu()  # The ReLU is in the authors' code, though not in their text.
-
-    def _side_by_side(self, images: Tensor) -> list[Tensor]:
-        """One branch leaves most of a GPU idle, so each gets a stream. The backward pass follows suit."""
-        main, side = torch.cuda.current_stream(), _side_stream(images.device)
-        side.wait_stream(main)
-        with torch.cuda.stream(side):
-            inception = self.inception(images)
-        resnext = self.resnext(images)
-        main.wait_stream(side)
-        images.record_stream(side)
-        inception.record_stream(main)
-        return [resnext, inception]
-
-
-@functools.cache
-def _side_stream(device: torch.device) -> torch.cuda.Stream:
-    return torch.cuda.Stream(device)
 
 
 def rex_incep(task: Task, weights: str, resnext: str, inception: str, size: int) -> Model:
