@@ -75,8 +75,6 @@ def fbpbench_models() -> Iterator[ModelEntry]:
                 "depth": Option(12, "keep so many blocks", low=1, high=12),
                 "freeze": replace(FREEZE, default=3),
                 "decay": replace(DECAY, default=0.75),
-                "drop_patches": Option(0.0, "the share of patches left out in training", low=0, high=0.9),
-                "drop_path": Option(0.0, "how often training skips the top block", low=0, high=0.9),
             },
             fixed={"name": f"vit_{width}_patch14_dinov2.lvd142m"},
             capturable=True,
