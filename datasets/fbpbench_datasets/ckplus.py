@@ -7,11 +7,22 @@ from pathlib import Path
 
 import numpy as np
 
-from fbpbench import Array, DataNotFound, Dataset, InputError, Official, Request, Sample, is_image, walk
+from fbpbench import (
+    EXPRESSION_SPELLINGS,
+    Array,
+    DataNotFound,
+    Dataset,
+    InputError,
+    Official,
+    Request,
+    Sample,
+    is_image,
+    walk,
+)
 from fbpbench_datasets.subject_folds import subject_folds
 
 CODES = ("neutral", "anger", "contempt", "disgust", "fear", "happiness", "sadness", "surprise")
-FOLDERS = {name: name for name in CODES} | {"happy": "happiness", "sad": "sadness", "angry": "anger"}
+FOLDERS = {name: name for name in CODES} | EXPRESSION_SPELLINGS
 LEFT_OUT = {8: (), 7: ("neutral",), 6: ("neutral", "contempt")}
 OFFICIAL_SAMPLES = {8: 1308, 7: 981, 6: 927}
 FILE = re.compile(r"(S\d{3}_\d{3}_\d{8})(_emotion\.txt|_landmarks\.txt|\.\w+)", re.IGNORECASE)

@@ -1,14 +1,8 @@
-"""What the `table` and `folder` datasets share: split names, and folds where the data gives none."""
+"""What the `table` and `folder` datasets share: folds, given or drawn, and the order of classes."""
 
 from collections.abc import Mapping, Sequence
 
 from fbpbench import Dataset, Fold, InputError, Request, Sample, hold_out, rotate_folds, seeded_folds
-
-SPLITS = (
-    dict.fromkeys(("train", "training"), "train")
-    | dict.fromkeys(("val", "valid", "validation", "dev"), "val")
-    | dict.fromkeys(("test", "testing"), "test")
-)
 
 
 def own_dataset(samples: Sequence[Sample], given: Mapping[str, str], request: Request) -> Dataset:

@@ -8,8 +8,20 @@ from pathlib import Path
 
 import numpy as np
 
-from fbpbench import Array, Dataset, InputError, Request, Sample, Table, examples, folded, is_image, read_table
-from fbpbench_datasets.own_data import SPLITS, class_order, own_dataset
+from fbpbench import (
+    SPLIT_SPELLINGS,
+    Array,
+    Dataset,
+    InputError,
+    Request,
+    Sample,
+    Table,
+    examples,
+    folded,
+    is_image,
+    read_table,
+)
+from fbpbench_datasets.own_data import class_order, own_dataset
 from fbpbench_datasets.table_columns import USUAL, Columns, choose_columns
 
 NO_VALUE = ("", "na", "n/a", "nan", "-", "#n/a", "null")
@@ -129,8 +141,8 @@ def _locate(names: list[str], base: Path) -> list[Path]:
 
 
 def _split(name: str, numbered: bool, path: Path) -> str:
-    if name in SPLITS or (numbered and name.isdecimal()):
-        return SPLITS.get(name, name)
+    if name in SPLIT_SPELLINGS or (numbered and name.isdecimal()):
+        return SPLIT_SPELLINGS.get(name, name)
     raise InputError(f"{path}: the split {name!r} is not train, val or test. Correct it, or add split=none.")
 
 

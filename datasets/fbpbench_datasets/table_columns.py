@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from fbpbench import InputError, Table, examples
-from fbpbench_datasets.own_data import SPLITS
+from fbpbench import SPLIT_SPELLINGS, InputError, Table, examples
 
 MEANS = ("meanscore", "meanrating", "mean", "average", "avg", "averagescore", "averagerating", "avgscore", "avgrating")
 SCORES = (*MEANS, "score", "scores", "rating", "ratings", "mos", "beauty", "beautyscore", "attractiveness")
@@ -46,7 +45,9 @@ def choose_columns(
         )
     splits = optional(split, SPLIT_NAMES)
     if splits is None and not split:
-        named = (at for at, cells in enumerate(table.columns) if {cell.lower() for cell in cells} <= SPLITS.keys())
+        named = (
+            at for at, cells in enumerate(table.columns) if {cell.lower() for cell in cells} <= SPLIT_SPELLINGS.keys()
+        )
         splits = next(named, None)
     subjects, spread = optional(subject, SUBJECTS), table.find(SPREADS)
     if subjects is None and not subject and len(set(table.columns[images])) == len(table.lines):

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from fbpbench.checks.check import check_plugin
     from fbpbench.data.folds import deal, hold_out, rotate_folds, seeded_folds, shuffled
     from fbpbench.data.locate import DataNotFound, Folder, find_folder, find_folders, is_image, is_photo, walk
+    from fbpbench.data.spellings import EXPRESSION_SPELLINGS, SPLIT_SPELLINGS
     from fbpbench.data.tables import Table, folded, read_table
     from fbpbench.plugins.scaffold import new_plugin
     from fbpbench.results.store import Run
@@ -60,12 +61,15 @@ _LAZY = {
     "cache": ("cached",),
     "data.folds": ("deal", "hold_out", "rotate_folds", "seeded_folds", "shuffled"),
     "data.locate": ("DataNotFound", "Folder", "find_folder", "find_folders", "is_image", "is_photo", "walk"),
+    "data.spellings": ("EXPRESSION_SPELLINGS", "SPLIT_SPELLINGS"),
     "data.tables": ("Table", "folded", "read_table"),
     "results.store": ("Run",),
     "sweeps.sweep": ("demo", "sweep"),
 }
 
 __all__ = [
+    "EXPRESSION_SPELLINGS",
+    "SPLIT_SPELLINGS",
     "Array",
     "Arrays",
     "Batch",

@@ -18,6 +18,7 @@ from fbpbench.contracts.task import Task
 from fbpbench.data.crops import load_crops
 from fbpbench.data.loading import Data
 from fbpbench.data.sampling import Sampling
+from fbpbench.data.spellings import EXPRESSION_SPELLINGS
 from fbpbench.errors import InputError, examples
 from fbpbench.files import digest
 from fbpbench.messages import say
@@ -27,16 +28,6 @@ from fbpbench.results.provenance import describe_machine
 from fbpbench.results.record import ID_LENGTH, Header
 from fbpbench.results.store import Run
 from fbpbench.training.preprocessing import Preprocessing, crop_like
-
-# Datasets spell the same expressions differently.
-SPELLINGS = {
-    "angry": "anger",
-    "disgusted": "disgust",
-    "fearful": "fear",
-    "happy": "happiness",
-    "sad": "sadness",
-    "surprised": "surprise",
-}
 
 
 class Evaluation(Sampling, Compute):
@@ -114,7 +105,7 @@ def _class_matching(source: Run, data: Data) -> Array | None:
     if not data.dataset.classes:
         return None
     known, asked = (
-        [SPELLINGS.get(name.lower(), name.lower()) for name in names]
+        [EXPRESSION_SPELLINGS.get(name.lower(), name.lower()) for name in names]
         for names in (source.record.classes, data.dataset.classes)
     )
     matching = np.equal.outer(known, asked)

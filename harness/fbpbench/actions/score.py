@@ -14,6 +14,7 @@ from fbpbench.arrays import Array
 from fbpbench.data.loading import Data
 from fbpbench.data.locate import is_image
 from fbpbench.data.sampling import Sampling
+from fbpbench.data.spellings import SPLIT_SPELLINGS
 from fbpbench.data.tables import Table, folded, read_table
 from fbpbench.errors import InputError, examples
 from fbpbench.files import digest, portable
@@ -23,7 +24,6 @@ from fbpbench.results.record import ID_LENGTH, Header
 from fbpbench.results.store import Run
 
 PREDICTIONS = ("prediction", "predictions", "pred", "predicted", "predictedscore", "predscore", "ypred", "output")
-SPLITS = {"test": "test", "testing": "test", "val": "val", "validation": "val", "train": "train", "training": "train"}
 
 
 def score(
@@ -48,13 +48,13 @@ def score(
     ids = _known_ids(table.text(id_column, "id"), data)
     split_column, values = table.find(["split"]), _values(table, id_column, column, data.dataset.classes, classes)
     named = [data.scored] * len(ids) if split_column is None else table.text(split_column, "split")
-    if strange := sorted({name for name in named if name.lower() not in SPLITS}):
+    if strange := sorted({name for name in named if name.lower() not in SPLIT_SPELLINGS}):
         raise InputError(f"{path} has the splits {examples(strange)}. They must be train, val or test.")
 
     predictions: dict[int, dict[str, Predicted]] = {number: {} for number in folds}
     for split in ("val", "test"):
         wanted: dict[int, Sequence[str]] = {number: getattr(data.folds[number], split) for number in folds}
-        rows = [row for row, name in enumerate(named) if SPLITS[name.lower()] == split]
+        rows = [row for row, name in enumerate(named) if SPLIT_SPELLINGS[name.lower()] == split]
         problem = _mismatch([ids[row] for row in rows], [id for part in wanted.values() for id in part])
         if problem and split == data.scored:
             raise InputError(
