@@ -44,7 +44,9 @@ def compare(
             f"{one} and {other} were scored on different samples or labels, so they cannot be paired. "
             "They need the same dataset, protocol, folds, --limit, --tune and --split-seed."
         )
-    rows = [_row(run, all_seeds and one.record.method != other.record.method) for run in (one, other)]
+    stores = {one.path.parent, other.path.parent} if all_seeds and one.record.method != other.record.method else set()
+    stored = {store: list(filter(None, map(open_if_sound, run_folders(store)))) for store in stores}
+    rows = [_row(run, stored.get(run.path.parent, [])) for run in (one, other)]
     first, second = (row.estimate for row in rows)
     if first is None or second is None:
         raise InputError(
@@ -69,9 +71,8 @@ def compare(
     )
 
 
-def _row(run: Run, all_seeds: bool) -> Row:
+def _row(run: Run, neighbours: list[Run]) -> Row:
     record = run.record
-    neighbours = filter(None, map(open_if_sound, run_folders(run.path.parent))) if all_seeds else ()
     kin = [
         n.record
         for n in neighbours

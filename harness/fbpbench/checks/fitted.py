@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 
@@ -36,10 +35,13 @@ def check_estimator(plugin: Plugin[ModelEntry], kind: TaskKind) -> Iterator[Find
             fields = preprocessing.fields(samples[:count], plugin.entry.reads)
             return Inputs(features[:count] if estimator.size else None, **fields)
 
-        targets = np.array([sample.target for sample in samples])
-        return lambda: estimator.fit(inputs(SAMPLES), targets), lambda count, fitted: estimator.predict(
-            inputs(count), fitted
-        )
+        def fit() -> object:
+            return estimator.fit(inputs(SAMPLES), np.array([sample.target for sample in samples]))
+
+        def predict(count: int, fitted: Arrays) -> object:
+            return estimator.predict(inputs(count), fitted)
+
+        return fit, predict
 
     return _check(build, preprocessing.task)
 
@@ -53,10 +55,14 @@ def check_fusion(plugin: Plugin[FusionEntry], kind: TaskKind) -> Iterator[Findin
 
     def build() -> Built:
         fusion = checked_fusion(plugin.build(task))
-        fit: Callable[[Array, Array], Any] = fusion.fit or (lambda predictions, labels: {})
-        return lambda: fit(predictions.copy(), labels.copy()), lambda count, fitted: fusion.apply(
-            predictions[:, :count].copy(), fitted
-        )
+
+        def fit() -> object:
+            return fusion.fit(predictions.copy(), labels.copy()) if fusion.fit else {}
+
+        def predict(count: int, fitted: Arrays) -> object:
+            return fusion.apply(predictions[:, :count].copy(), fitted)
+
+        return fit, predict
 
     return _check(build, task)
 
