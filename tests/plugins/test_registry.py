@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import fbpbench
 from fbpbench import InputError
 from fbpbench.plugins.options import join_spec, split_spec
 from support import TINY, fresh, imported_by, write
@@ -117,6 +118,18 @@ def test_editing_a_plugin_or_what_it_imports_is_a_new_run(cli):
     assert after["id"] != before["id"]
     assert after["metrics"] != before["metrics"]
     assert "--plugin mine.py" in after["command"]
+
+
+def test_listing_and_scaffolding_from_python_see_a_workspaces_plugins(cli):
+    write(
+        "own.py",
+        "import fbpbench\n@fbpbench.hookimpl\ndef fbpbench_losses():\n"
+        "    return [fbpbench.LossEntry('own', '', 'a:b')]",
+    )
+    workspace = fbpbench.Workspace(plugins=["own.py"])
+    assert "own" in [loss["name"] for loss in fbpbench.list_plugins(workspace=workspace)["losses"]]
+    with pytest.raises(InputError, match="named own already"):
+        fbpbench.new_plugin("own", "loss", workspace=workspace)
 
 
 def test_a_model_cannot_ask_for_labels(cli):

@@ -15,9 +15,11 @@ if TYPE_CHECKING:
 PACKAGE = Path(__file__).parents[1]
 
 
-def list_plugins(files: list[Path] | None = None) -> dict[str, list[dict[str, Any]]]:
+def list_plugins(
+    files: list[Path] | None = None, *, workspace: "Workspace | None" = None
+) -> dict[str, list[dict[str, Any]]]:
     """Datasets, models, losses, fusions, recipes and suites, and the `problems` of plugins that are broken."""
-    registry = Registry(files or [])
+    registry = Registry([*(workspace.plugins if workspace else ()), *(files or ())])
     listing: dict[str, list[dict[str, Any]]] = {}
     for word, kind in KINDS.items():
         listing[PLURALS[word]] = [
