@@ -1,10 +1,12 @@
 """`evaluate` and `run --init`."""
 
+import shlex
+
 import numpy as np
 import pytest
 
 import trees
-from support import TINY, TINY_CLASSES, predictions, write
+from support import TINY, TINY_CLASSES, imported_by, predictions, write
 
 SOURCE = ("run", "--dataset", "synthetic", "--model", "lenet")
 OTHER = ("--dataset", "synthetic:samples=120,seed=7")
@@ -15,6 +17,13 @@ def test_evaluating_on_its_own_data_repeats_a_runs_folds(cli):
     again = cli.json("evaluate", run["id"], *TINY[:2], "--protocol", "5-fold")
     assert predictions(again) == pytest.approx(predictions(run), abs=1e-5)
     assert "was trained on" in cli.refuses("evaluate", run["id"], *TINY[:2], "--protocol", "60-40")
+
+
+def test_an_evaluations_command_finds_it_again_without_torch(cli):
+    result = cli.json("evaluate", cli.json("run", *TINY)["id"], *OTHER, "--precision", "fp32")
+    command = shlex.split(result["command"])[1:]
+    assert cli.json(*command) == result
+    assert "torch" not in imported_by(*command)
 
 
 def test_a_run_scores_other_data_in_a_table_of_its_own(cli):

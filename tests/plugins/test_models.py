@@ -121,4 +121,4 @@ def test_a_probe_refuses_to_predict_with_other_weights_than_it_was_fitted_on(cli
         run["metrics"]["mae"], abs=0.02
     )
     torch.save(timm.create_model("test_resnet").state_dict(), "own.pth")
-    assert "unchanged" in cli.refuses("evaluate", run["id"], *DRAWN[:2])
+    assert "unchanged" in cli.refuses("evaluate", run["id"], *DRAWN[:2], "--force")

@@ -130,5 +130,5 @@ def test_a_model_may_flatten_by_view_and_have_lazy_or_tied_modules(cli):
     assert run["metrics"]["pc"] > 0.8
     again = cli.json("evaluate", run["id"], "--dataset", "synthetic", *plugin)
     assert again["metrics"] == pytest.approx(run["metrics"], abs=1e-3)
-    assert "No model 'habits'" in cli.refuses("evaluate", run["id"], "--dataset", "synthetic")
+    assert "No model 'habits'" in cli.refuses("evaluate", run["id"], "--dataset", "synthetic", "--force")
     assert cli.json("run", "--dataset", "synthetic:seed=1", "--init", run["id"], *plugin)["metrics"]["pc"] > 0.8

@@ -26,7 +26,7 @@ from fbpbench.plugins.returns import checked_predictions
 from fbpbench.results.predictions import Predicted, Predictions
 from fbpbench.results.provenance import describe_machine
 from fbpbench.results.record import ID_LENGTH, Header
-from fbpbench.results.store import Run
+from fbpbench.results.store import Run, finished_run
 from fbpbench.training.preprocessing import Preprocessing, crop_like
 
 
@@ -42,6 +42,12 @@ def evaluate(run: str | Path | Run, dataset: str, *, workspace: Workspace | None
     data = workspace.data(spec.sampling)
     if data.dataset.task != source.record.task:
         raise InputError(f"{source} does {source.record.task}, but {data.name} is a {data.dataset.task} dataset.")
+    setting = (PIPELINE_VERSION, data.identity, spec.crop, spec.precision)
+    id = digest(setting, source.id, [fold.files for fold in source.record.folds])[:ID_LENGTH]
+    stored = finished_run(workspace.out / id, data.folds)
+    if stored and stored.fold_numbers == list(data.folds) and not spec.force:
+        workspace.remember_place(data)
+        return stored
     matching = _class_matching(source, data)
     served = {fold: tuple(matching_folds(source, data, fold)) for fold in data.folds}
     for fold, source_folds in served.items():
@@ -67,13 +73,13 @@ def evaluate(run: str | Path | Run, dataset: str, *, workspace: Workspace | None
         }
         return {data.scored: Predicted(ids, values)}, facts
 
-    setting = (PIPELINE_VERSION, data.identity, spec.crop, spec.precision)
-    flags = data.sampling.model_dump() | {"split_seed": spec.split_seed or None, "crop": spec.crop}
+    unusual = {"crop": spec.crop, "precision": None if spec.precision == "auto" else spec.precision}
+    notes = ", ".join(f"{key}={value}" for key, value in unusual.items() if value)
+    flags = data.sampling.model_dump() | {"split_seed": spec.split_seed or None} | unusual
     header = Header(
-        id=digest(setting, source.id, [fold.files for fold in source.record.folds])[:ID_LENGTH],
+        id=id,
         kind="evaluation",
-        name=f"{source.record.name}, trained on {source.record.sampling.dataset}"
-        + (f" (crop={spec.crop})" if spec.crop else ""),
+        name=f"{source.record.name}, trained on {source.record.sampling.dataset}" + (f" ({notes})" if notes else ""),
         method=digest(setting, source.record.method)[:ID_LENGTH],
         seeds=source.record.seeds,
         selection=source.record.fair_selection,

@@ -1,5 +1,7 @@
 """Run folders, and finding one by its id."""
 
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,6 +24,26 @@ CHECKPOINT = "checkpoint.safetensors"
 
 def fold_folder(folder: Path, fold: int) -> Path:
     return folder / f"fold-{fold}"
+
+
+class Escape(InputError):
+    """Not damage: a folder that holds such a thing must never be rebuilt over."""
+
+
+def contained(folder: Path, path: Path) -> Path:
+    """Folders come from other people, so links out of them are refused, and so are pipes and devices."""
+    if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
+        raise Escape(f"{path} is a link to something outside the run's folder. Remove the link.")
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise Escape(f"{path} is not a plain file. Remove it.")
+    return path
+
+
+def require_contained(folder: Path) -> None:
+    """Before anything is written into a folder that may be there already."""
+    for parent, folders, files in os.walk(folder):
+        for name in (*folders, *files):
+            contained(folder, Path(parent, name))
 
 
 @dataclass(frozen=True)
@@ -47,10 +69,8 @@ class Run:
         return f"{self.id} ({self.record.name})"
 
     def file(self, fold: int, name: str) -> Path:
-        """A file that must exist. Folders come from other people, so links out of them are refused."""
-        path = fold_folder(self.path, fold) / name
-        if not path.resolve().is_relative_to(self.path.resolve()):
-            raise InputError(f"{path} is a link to a file outside the run's folder.")
+        """A file that must exist."""
+        path = contained(self.path, fold_folder(self.path, fold) / name)
         if not path.is_file():
             raise InputError(f"{path} is missing. Use the whole run folder, or repeat: {self.record.command}")
         return path
@@ -58,7 +78,10 @@ class Run:
     def checked_file(self, fold: int, name: PredictionsFile) -> Path:
         path = self.file(fold, name)
         if file_digest(path) != self.record.folds[self.fold_numbers.index(fold)].files[name]:
-            raise InputError(f"{path} is not the file that the record describes: it was edited or damaged.")
+            raise InputError(
+                f"{path} is not the file that the record describes: it was edited or damaged. "
+                f"Restore it, or repeat: {self.record.command}"
+            )
         return path
 
     @property
@@ -70,8 +93,11 @@ class Run:
         return read_predictions(self.checked_file(fold, name), self.record.classes)
 
     def members(self) -> list["Run"]:
-        folders = [self.path / "members" / member.id for member in self.record.members]
-        if not all((folder / RECORD).is_file() and not folder.is_symlink() for folder in folders):
+        folders = [contained(self.path, self.path / "members" / member.id) for member in self.record.members]
+        if not all(
+            (folder / RECORD).is_file() and not (folder.is_symlink() or folder.parent.is_symlink())
+            for folder in folders
+        ):
             raise InputError(f"{self.path} lacks its members. Use the whole folder that `fuse` wrote.")
         return [open_run(folder) for folder in folders]
 
@@ -91,14 +117,14 @@ class Run:
 
 
 def open_run(folder: Path) -> Run:
-    return Run(folder, read_record(folder / RECORD))
+    return Run(folder, read_record(contained(folder, folder / RECORD)))
 
 
 def open_if_sound(folder: Path) -> Run | None:
     """The run in the folder, unless its record is absent or damaged."""
     try:
         return open_run(folder)
-    except NewerFormat:
+    except (NewerFormat, Escape):
         raise
     except (FileNotFoundError, InputError):
         return None
@@ -122,11 +148,22 @@ def find_run(store: Path, reference: "str | Path | Run") -> Run:
     return open_run(matches[0])
 
 
+def finished_run(folder: Path, folds: Iterable[int]) -> Run | None:
+    """The run in the folder, if its record describes just those of `folds` that are finished."""
+    stored = open_if_sound(folder)
+    return stored if stored and stored.record.folds == finished_folds(folder, folds) else None
+
+
+def finished_folds(folder: Path, folds: Iterable[int]) -> list[FoldResult]:
+    return [result for fold in folds if (result := finished_fold(folder, fold))]
+
+
 def finished_fold(folder: Path, fold: int) -> FoldResult | None:
     """A fold is finished once its result is written and its predictions match that."""
     place = fold_folder(folder, fold)
     try:
-        result = FoldResult.model_validate_json((place / FOLD_RESULT).read_bytes())
-        return result if all(file_digest(place / name) == sha for name, sha in result.files.items()) else None
+        result = FoldResult.model_validate_json(contained(folder, place / FOLD_RESULT).read_bytes())
+        hashes = {name: file_digest(contained(folder, place / name)) for name in result.files}
+        return result if hashes == result.files else None
     except (FileNotFoundError, ValidationError):
         return None
