@@ -101,14 +101,16 @@ def test_an_archive_that_is_too_large_or_holds_other_data_is_refused(cli, archiv
 
 
 @pytest.mark.parametrize(
-    ("served", "message"), [("whole", ""), ("altered", "wrong checksum"), ("nothing", "Cannot download")]
+    ("served", "message"),
+    [("whole", ""), ("altered", "wrong checksum"), ("nothing", "Cannot download"), ("half", "Cannot download")],
 )
 def test_the_detector_comes_from_the_hub_at_its_pinned_revision(cli, detector, served, message):
     model = Path(os.environ["FBPBENCH_DETECTOR"]).read_bytes() + b"x" * (served == "altered")
     wanted = f"/opencv/face_detection_yunet/resolve/{REVISION}/face_detection_yunet_2023mar.onnx"
 
     def answer(path):
-        return (200, "a/b", model, len(model)) if path == wanted and served != "nothing" else (404, "a/b", b"", 0)
+        body = model[:1000] if served == "half" else model
+        return (200, "a/b", body, len(model)) if path == wanted and served != "nothing" else (404, "a/b", b"", 0)
 
     with serving(answer) as address:
         hub = {

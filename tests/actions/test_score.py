@@ -25,6 +25,7 @@ FORMS = {
     "a title and empty rows": lambda g: "My method\r\n\r\nID,Prediction\r\n,\r\n" + lines(g).replace("\n", "\r\n"),
     "lower case with folders": lambda g: "file,score\n" + lines(g, "C:\\data\\Images\\{},{}").lower(),
     "no suffix or header": lambda g: lines(g).replace(".jpg", ""),
+    "other words for splits": lambda g: "id,split,prediction\nAF1.jpg,Dev,3\n" + lines(g, "{},Testing,{}"),
     "labels beside": lambda g: "pred,label,image\n" + lines(g, "{1},9,{0}"),
 }
 

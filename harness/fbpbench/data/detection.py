@@ -62,7 +62,7 @@ def _download() -> Path:
     advice = f"Fetch {FILE} from huggingface.co/{REPOSITORY} and name it in FBPBENCH_DETECTOR."
     try:
         path = Path(hf_hub_download(REPOSITORY, FILE, revision=REVISION))
-    except OSError:
+    except Exception:  # A cut connection raises whatever the hub's HTTP library of the day does.
         raise NoDetector(f"Cannot download the face detector. {advice}") from None
     if file_digest(path) != SHA256:
         raise NoDetector(f"The face detector at {path} has the wrong checksum. {advice}")

@@ -23,6 +23,8 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 def _opened(path: Path) -> Iterator[Image.Image]:
     try:
         with Image.open(path) as image:
+            if image.format == "EPS":  # PostScript is a program, which Pillow would have Ghostscript run.
+                raise UnidentifiedImageError
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             yield image

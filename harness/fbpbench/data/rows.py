@@ -9,11 +9,14 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 from fbpbench.cells import unguard
+from fbpbench.data.archives import opened_zip
 from fbpbench.data.locate import IMAGE_SUFFIXES, is_image
 from fbpbench.errors import InputError, examples
 
@@ -33,6 +36,7 @@ ENCODINGS = (
 )
 SEPARATORS = ("\t", ";", ",", "|", " ")
 LINES_TO_JUDGE = 200
+BYTES_TO_JUDGE = 2**20
 
 _SUFFIX = "|".join(re.escape(suffix) for suffix in IMAGE_SUFFIXES)
 UNSPLIT = re.compile(rf"(?:{_SUFFIX})\"?[\s;,|]+\S", re.IGNORECASE)
@@ -62,6 +66,10 @@ def _refuse_if_large(path: Path, size: int) -> None:
         raise InputError(f"{path} holds more than {MAX_BYTES >> 20} MB, the limit for a table.")
 
 
+def too_many_cells(path: Path) -> InputError:
+    return InputError(f"{path} has more than {MAX_CELLS:,} cells, the limit for a table.")
+
+
 def _unpacked(path: Path) -> bytes:
     openers: dict[str, Callable[[Path], Any]] = {
         ".gz": gzip.open,
@@ -72,17 +80,20 @@ def _unpacked(path: Path) -> bytes:
     if path.suffix.lower() not in openers:
         return path.read_bytes()
     try:
+        with openers[path.suffix.lower()](path) as file:  # Measured first, so that a refusal takes no memory.
+            while file.read(2**20):
+                _refuse_if_large(path, file.tell())
         with openers[path.suffix.lower()](path) as file:
-            raw: bytes = file.read(MAX_BYTES + 1)
-    except (OSError, EOFError, IndexError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
+            raw: bytes = file.read()
+    except (OSError, EOFError, ValueError, RuntimeError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
         raise InputError(f"Cannot unpack {path}: {error}. Fetch it again.") from None
-    _refuse_if_large(path, len(raw))
     return raw
 
 
-def _open_zip(path: Path) -> IO[bytes]:
-    with zipfile.ZipFile(path) as archive:
-        return archive.open(sorted(archive.infolist(), key=lambda member: member.file_size)[-1])
+@contextmanager
+def _open_zip(path: Path) -> Iterator[IO[bytes]]:
+    with opened_zip(path) as archive, archive.open(max(archive.infolist(), key=lambda one: one.file_size)) as file:
+        yield file
 
 
 def _text_rows(path: Path) -> list[Row]:
@@ -92,18 +103,27 @@ def _text_rows(path: Path) -> list[Row]:
     encoding = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=ENCODINGS)["encoding"]
     if encoding is None:
         raise InputError(f"{path} is not a text table. Save it as CSV in UTF-8, or as a workbook (.xlsx).")
-    lines = io.TextIOWrapper(io.BytesIO(raw), encoding, errors="replace").readlines()
-    if damaged := next((number for number, line in enumerate(lines, 1) if "\0" in line), None):
-        raise InputError(f"{path}, line {damaged}: a NUL character, so the file is damaged or is not text.")
-    sample = [line for line in lines[: 10 * LINES_TO_JUDGE] if line.strip()][:LINES_TO_JUDGE]
+
+    def decoded(part: bytes) -> io.TextIOWrapper:
+        return io.TextIOWrapper(io.BytesIO(part), encoding, errors="replace")
+
+    sample = [line for line in islice(decoded(raw[:BYTES_TO_JUDGE]), 10 * LINES_TO_JUDGE) if line.strip()][
+        :LINES_TO_JUDGE
+    ]
 
     def regularity(separator: str) -> int:
         rows = [cells for _, cells in _separate(sample, separator, False) if len(cells) > 1]
         widths = Counter(len(cells) for cells in rows if not any(map(UNSPLIT.search, cells)))
-        return sum(widths.values()) if separator != " " else max(widths.values(), default=0) - 1
+        return sum(widths.values()) if separator != " " else max(widths.values(), default=0) - (len(sample) > 1)
 
     try:
-        return _separate(lines, max(SEPARATORS, key=regularity), True)
+        separator = max(SEPARATORS, key=regularity)
+        if raw.count(separator.encode()) + max(raw.count(b"\n"), raw.count(b"\r")) > MAX_CELLS:
+            raise too_many_cells(path)
+        lines = decoded(raw).readlines()
+        if damaged := next((number for number, line in enumerate(lines, 1) if "\0" in line), None):
+            raise InputError(f"{path}, line {damaged}: a NUL character, so the file is damaged or is not text.")
+        return _separate(lines, separator, True)
     except csv.Error as error:
         raise InputError(f"{path} is not a sound table: {error}. Check its quotation marks.") from None
 
@@ -125,15 +145,20 @@ def _workbook_rows(path: Path, sheet: str) -> list[Row]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
+        if zipfile.is_zipfile(path):
+            with opened_zip(path) as archive:
+                _refuse_if_large(path, sum(member.file_size for member in archive.infolist()))
         with CalamineWorkbook.from_path(path) as book:
             chosen = [name for name in book.sheet_names if not sheet or name.casefold() == sheet.casefold()]
             if not chosen:
                 raise InputError(f"{path} has no sheet {sheet!r}. It has: {examples(book.sheet_names, 12)}.")
             opened = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in chosen}
             if sum((one.total_height + 1) * (one.total_width + 1) for one in opened.values()) > MAX_CELLS:
-                raise InputError(f"{path} has more than {MAX_CELLS:,} cells, the limit for a table.")
+                raise too_many_cells(path)
             sheets = {name: rows for name, one in opened.items() if (rows := one.to_python(skip_empty_area=False))}
-    except CalamineError as error:
+    except (CalamineError, zipfile.BadZipFile, ValueError, NotImplementedError) as error:
+        if "Cell limit exceeded" in str(error):
+            raise too_many_cells(path) from None
         raise InputError(f"Cannot read the workbook {path}: {error}. Save it again.") from None
     listing = [
         name

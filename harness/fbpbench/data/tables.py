@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fbpbench.data.locate import is_photo
-from fbpbench.data.rows import LINES_TO_JUDGE, MAX_CELLS, Row, read_rows
+from fbpbench.data.rows import LINES_TO_JUDGE, MAX_CELLS, Row, read_rows, too_many_cells
 from fbpbench.errors import InputError, examples
 
 IMAGE_COLUMNS = (
@@ -134,7 +134,7 @@ def read_table(path: Path, sheet: str = "", names: Collection[str] = ()) -> Tabl
         raise InputError(f"{path} has no rows of data.")
     width = len(header) if header else max(len(cells) for _, cells in body)
     if width * len(body) > MAX_CELLS:
-        raise InputError(f"{path} has more than {MAX_CELLS:,} cells, the limit for a table.")
+        raise too_many_cells(path)
     for line, cells in body:
         if len(cells) > width:
             raise InputError(
