@@ -27,9 +27,13 @@ class Result:
     err: str
 
 
+class Stream(io.StringIO):
+    """A test can make it pass for a terminal."""
+
+
 class Cli:
     def call(self, *arguments):
-        out, err = io.StringIO(), io.StringIO()
+        out, err = Stream(), Stream()
         with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
             try:
                 main([str(argument) for argument in arguments])
@@ -58,7 +62,7 @@ def command(*arguments):
 
 def fresh(*arguments, status=0, **environment):
     """A command in a new process."""
-    done = subprocess.run(command(*arguments), capture_output=True, text=True, env=os.environ | environment)
+    done = subprocess.run(command(*arguments), capture_output=True, encoding="utf-8", env=os.environ | environment)
     assert done.returncode == status, done.stderr + done.stdout
     return done
 

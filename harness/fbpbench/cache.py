@@ -5,6 +5,7 @@ import json
 import os
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,6 +21,7 @@ T = TypeVar("T")
 
 # A file changed this recently could change again within one tick of the file system's clock.
 SETTLED_NS = 2_000_000_000
+UNREADABLE = (OSError, ValueError, EOFError, SafetensorError)
 
 
 def cache_folder(part: str) -> Path:
@@ -28,13 +30,19 @@ def cache_folder(part: str) -> Path:
     return folder
 
 
+def lock_for(path: Path) -> FileLock:
+    """For a folder that should not hold a lock file of its own."""
+    return FileLock(cache_folder("locks") / digest(str(path.resolve()))[:24])
+
+
 def build_once(path: Path, read: Callable[[Path], T], write: Callable[[Path], object]) -> T:
     """Read a cached file; if it is absent or damaged, one process writes it while the others wait."""
+    with suppress(*UNREADABLE):
+        return read(path)
     with FileLock(f"{path}.lock"):
-        try:
+        with suppress(*UNREADABLE):
             return read(path)
-        except (OSError, ValueError, EOFError, SafetensorError):
-            clear_leftovers(path)
+        clear_leftovers(path)
         with written_aside(path) as aside:
             write(aside)
         return read(path)
@@ -50,12 +58,15 @@ def cached(file: Path, parse: Callable[[Path], Arrays]) -> Arrays:
 def recall(part: str, key: str) -> dict[str, Any]:
     try:
         return dict(json.loads((cache_folder(part) / f"{key[:24]}.json").read_bytes()))
-    except (FileNotFoundError, ValueError):
+    except (OSError, ValueError, TypeError):
         return {}
 
 
 def remember(part: str, key: str, values: dict[str, Any]) -> None:
-    write_text(cache_folder(part) / f"{key[:24]}.json", json.dumps(values))
+    """Nothing depends on it, so a full or read-only cache stops nothing."""
+    if recall(part, key) != values:
+        with suppress(OSError):
+            write_text(cache_folder(part) / f"{key[:24]}.json", json.dumps(values))
 
 
 def file_digests(paths: Sequence[Path]) -> list[str]:

@@ -1,11 +1,26 @@
 """The errors that users see as one message rather than a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
 class InputError(Exception):
     """A mistake in the input. The message names the cause and the cure."""
+
+
+@contextmanager
+def explained_memory_errors() -> Iterator[None]:
+    """torch reports a full device, and a full host too, as a RuntimeError."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        words = ("out of memory", "can't allocate memory", "not enough memory")
+        if isinstance(error, RuntimeError) and not any(phrase in str(error) for phrase in words):
+            raise
+        raise InputError(
+            "The device ran out of memory. Lower --batch-size or the input size, or use a --device with more."
+        ) from None
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:

@@ -29,7 +29,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def remove(path: Path) -> None:
-    if path.is_dir():
+    if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
@@ -39,6 +39,13 @@ def clear_leftovers(path: Path) -> None:
     """Delete what killed writers of `path` (a pattern will do) left aside. The caller holds its lock."""
     for leftover in path.parent.glob(f".part-????????-{path.name}"):
         remove(leftover)
+
+
+def clear_all_leftovers(folder: Path) -> None:
+    """The same at any depth, with safetensors' own temporary files."""
+    for pattern in (".part-????????-*", ".tmp??????"):
+        for leftover in list(folder.rglob(pattern)):
+            remove(leftover)
 
 
 def digest(*parts: object) -> str:

@@ -1,5 +1,6 @@
 """Messages and progress on standard error: a live bar on a terminal, plain lines in a log."""
 
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -8,8 +9,18 @@ from contextlib import contextmanager
 SECONDS_BETWEEN_LINES = 30
 
 
+def one_line(text: object) -> str:
+    """Without line breaks, terminal escapes or marks that reverse the text."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]", " ", str(text))
+
+
+def inert(text: str) -> str:
+    """Lines that cannot steer a terminal, even if they quote a stranger's record."""
+    return "\n".join(map(one_line, text.splitlines()))
+
+
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(inert(message), file=sys.stderr, flush=True)
 
 
 def duration(seconds: float) -> str:

@@ -62,6 +62,8 @@ def test_one_bad_file_does_not_stop_the_rest_and_names_stay_text(cli, own):
     ]
     assert "not for judging people" in result.err
     assert "\\u9854" in fresh("predict", run, *files, PYTHONIOENCODING="ascii").stdout
+    plain_locale = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    assert "ε-error" in fresh("show", run, **plain_locale).stdout
     cli("predict", run, "broken.jpg", status=1)
 
 

@@ -53,7 +53,9 @@ def test_the_installed_wheel_works_on_its_own(wheel, tmp_path, monkeypatch):
     write(Path(paths["purelib"], "borrowed.pth"), f"{sysconfig.get_path('purelib')}\n{sysconfig.get_path('platlib')}\n")
     assert Path(call(python, "-c", "import fbpbench; print(fbpbench.__file__)").strip()).is_relative_to(home)
 
-    assert len(json.loads(call(fbpbench, "demo", "--json"))["tables"][0]["rows"]) == 5
+    (table,) = json.loads(call(fbpbench, "demo", "--json"))["tables"]
+    assert len(table["rows"]) == 5
+    assert min(row["metrics"]["pc"] for row in table["rows"]) > 0.85
     trees.scut("data/scut")
     assert json.loads(call(fbpbench, "run", "--model", "geometric-linear", "--json"))["folds"][0]["n_test"] == 20
     assert json.loads(call(fbpbench, "sweep", "psl1-thresholds", "--dry-run", "--json"))["planned"]

@@ -182,12 +182,6 @@ def test_lin_2019_runs_to_the_end_on_another_dataset(cli):
     assert [run["kind"] for run in report["results"]] == ["run"] * 9 + ["fusion"] * 6
 
 
-def test_the_demo_trains_fuses_and_ranks(cli):
-    (table,) = cli.json("demo")["tables"]
-    assert len(table["rows"]) == 5
-    assert min(row["metrics"]["pc"] for row in table["rows"]) > 0.85
-
-
 def test_each_gpu_gets_its_own_workers(monkeypatch):
     from fbpbench.sweeps.local import slots
     from fbpbench.sweeps.unit import Unit

@@ -8,10 +8,20 @@ from filelock import FileLock
 
 from fbpbench.actions.workspace import Workspace
 from fbpbench.data.loading import Data
-from fbpbench.files import clear_leftovers
+from fbpbench.files import clear_all_leftovers, clear_leftovers
 from fbpbench.results.predictions import Predictions, read_predictions, write_predictions
 from fbpbench.results.record import FoldResult, Header, PredictionsFile, Record, Score, write_json
-from fbpbench.results.store import FOLD_RESULT, RECORD, Run, finished_fold, fold_folder, open_if_sound
+from fbpbench.results.store import (
+    FOLD_RESULT,
+    RECORD,
+    Run,
+    finished_fold,
+    finished_folds,
+    finished_run,
+    fold_folder,
+    open_if_sound,
+    require_contained,
+)
 from fbpbench.scoring.score import score_folds
 
 
@@ -36,14 +46,22 @@ def store_folds(
     produce: Callable[[int], tuple[Predictions, Mapping[str, Any]]],
     workspace: Workspace,
     force: bool = False,
+    prepare: Callable[[Path], None] | None = None,
 ) -> Run:
-    """Store a result that needs no training. `produce` gives a fold's predictions and facts."""
+    """Store a result that needs no training. `produce` gives a fold's predictions and facts.
+
+    If any fold is stored, `prepare` first puts whatever else belongs in the folder there.
+    """
     folder = workspace.out / header.id
-    for fold in folds:
-        if force or not finished_fold(folder, fold):
-            predictions, facts = produce(fold)
-            fold_folder(folder, fold).mkdir(parents=True, exist_ok=True)
-            with FileLock(fold_folder(folder, fold) / ".lock"):
+    require_contained(folder)
+    open_if_sound(folder)  # A newer format is refused before anything is replaced.
+    if produced := {fold: produce(fold) for fold in folds if force or not finished_fold(folder, fold)}:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / ".lock"):
+            clear_all_leftovers(folder)
+            if prepare:
+                prepare(folder)
+            for fold, (predictions, facts) in produced.items():
                 if force or not finished_fold(folder, fold):
                     finish_fold(folder, data, fold, {"predictions.csv": predictions}, facts)
     return assemble(header, data, folder, workspace)
@@ -52,12 +70,11 @@ def store_folds(
 def assemble(header: Header, data: Data, folder: Path, workspace: Workspace) -> Run:
     """The record of the folds that are finished, written anew only if they changed."""
     workspace.remember_place(data)
+    if stored := finished_run(folder, data.folds):  # Without the lock, so that a read-only store will do.
+        return stored
     with FileLock(folder / ".lock"):
-        folds = [result for fold in data.folds if (result := finished_fold(folder, fold))]
-        stored = open_if_sound(folder)
-        if stored and stored.record.folds == folds:
-            return stored
         clear_leftovers(folder / RECORD)
+        folds = finished_folds(folder, data.folds)
         numbers = [result.fold for result in folds]
 
         def score(name: PredictionsFile) -> Score:

@@ -1,16 +1,18 @@
 """Obtaining a dataset. It appears under the data root only once it has been checked."""
 
-import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from fbpbench.actions.workspace import Workspace
+from fbpbench.cache import lock_for
 from fbpbench.contracts.entries import DatasetEntry
 from fbpbench.data.archives import fetch, unpack
 from fbpbench.data.images import image_digests
 from fbpbench.data.loading import load_dataset
 from fbpbench.data.locate import DataNotFound
 from fbpbench.errors import InputError
-from fbpbench.files import file_digest
+from fbpbench.files import file_digest, remove
 from fbpbench.messages import say
 
 
@@ -33,8 +35,8 @@ def download_data(
     created = not root.exists()
     root.mkdir(parents=True, exist_ok=True)
     try:
-        with tempfile.TemporaryDirectory(prefix=".part-", dir=root) as scratch:
-            file, unpacked = Path(archive or Path(scratch, "archive.zip")), Path(scratch, "unpacked")
+        with lock_for(folder), _scratch_beside(folder) as scratch:
+            file, unpacked = Path(archive or scratch / "archive.zip"), scratch / "unpacked"
             if not archive:
                 fetch(url or entry.download.url, file)
             if entry.download.sha256 is not None and entry.download.sha256 != file_digest(file):
@@ -54,3 +56,15 @@ def download_data(
         if created and not folder.exists():
             root.rmdir()
     return folder
+
+
+@contextmanager
+def _scratch_beside(folder: Path) -> Iterator[Path]:
+    """Always the same path, so that what a killed download left goes with the next. The caller holds the lock."""
+    scratch = folder.with_name(f".part-{folder.name}")
+    remove(scratch)
+    scratch.mkdir()
+    try:
+        yield scratch
+    finally:
+        remove(scratch)

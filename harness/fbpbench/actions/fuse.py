@@ -6,6 +6,7 @@ import shutil
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -91,13 +92,11 @@ def fuse(
             "weights": " + ".join(weights) or None,
             "fitted": {key: array.tolist() for key, array in fitted.items()} or None,
         }
-        for member in members:
-            _carry(member, workspace.out / header.id / "members" / member.id)
         advance(1)
         return predictions, facts
 
     with progress_bar("Fusing", len(folds)) as advance:
-        return store_folds(header, data, folds, produce, workspace, force)
+        return store_folds(header, data, folds, produce, workspace, force, partial(_carry, members))
 
 
 def _require_alike(members: Sequence[Run]) -> None:
@@ -175,21 +174,21 @@ def _fuse_fold(
     return {split: Predicted(splits[split], array) for split, array in values.items()}, fitted
 
 
-def _carry(member: Run, folder: Path) -> None:
-    """Keep what `predict` needs of a member inside the fusion's folder. Files are linked where possible."""
-    files = [member.path / RECORD]
-    for fold in member.fold_numbers:
-        names = (member.fair_file, WEIGHTS, SEEN)
-        files += [member.file(fold, name) for name in names if (fold_folder(member.path, fold) / name).exists()]
-    for file in files:
-        if not (target := folder / file.relative_to(member.path)).exists():
-            with written_aside(target) as aside:
+def _carry(members: Sequence[Run], fusion: Path) -> None:
+    """Keep what `predict` needs of the members inside the fusion's folder. Files are linked where possible."""
+    for member in members:
+        folder, files = fusion / "members" / member.id, [member.path / RECORD]
+        for fold in member.fold_numbers:
+            names = (member.fair_file, WEIGHTS, SEEN)
+            files += [member.file(fold, name) for name in names if (fold_folder(member.path, fold) / name).exists()]
+        for file in files:
+            with written_aside(folder / file.relative_to(member.path)) as aside:
                 try:
-                    os.link(file, aside)
+                    os.link(file.resolve(), aside)
                 except OSError:
                     shutil.copyfile(file, aside)
-    for inner in member.members() if (member.path / "members").is_dir() else ():
-        _carry(inner, folder / "members" / inner.id)
+        if (member.path / "members").is_dir():
+            _carry(member.members(), folder)
 
 
 def _name(fusion: str, members: Sequence[Run]) -> str:

@@ -16,7 +16,7 @@ from fbpbench.files import write_text
 from fbpbench.reports.board import Table, build_tables
 from fbpbench.reports.pages import MARK, render_pages
 from fbpbench.results.record import Submission
-from fbpbench.results.store import SUBMISSION, Run, open_run, run_folders
+from fbpbench.results.store import SUBMISSION, Run, contained, open_run, run_folders
 
 PAGES = Path("leaderboards")
 
@@ -66,7 +66,7 @@ def leaderboard(
 
 def _submission(run: Run) -> Submission:
     try:
-        return Submission.model_validate_json((run.path / SUBMISSION).read_bytes())
+        return Submission.model_validate_json(contained(run.path, run.path / SUBMISSION).read_bytes())
     except FileNotFoundError:
         return Submission()
     except ValidationError:

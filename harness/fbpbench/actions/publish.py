@@ -4,14 +4,12 @@ import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from filelock import FileLock
-
 from fbpbench.actions.workspace import Workspace
-from fbpbench.cache import cache_folder
+from fbpbench.cache import lock_for
 from fbpbench.errors import InputError
-from fbpbench.files import clear_leftovers, digest, written_aside
+from fbpbench.files import clear_all_leftovers, written_aside
 from fbpbench.results.record import Submission, write_json
-from fbpbench.results.store import RECORD, SUBMISSION, Run, fold_folder, open_if_sound
+from fbpbench.results.store import RECORD, SUBMISSION, Run, fold_folder, open_if_sound, require_contained
 
 RESULTS = Path("leaderboards/results")
 
@@ -35,8 +33,8 @@ def publish(
             raise InputError(
                 f"{run} is on your own data, and its predictions list the images' names. Add --yes to publish them."
             )
-    with FileLock(cache_folder("locks") / digest(str(results.resolve()))[:24]):
-        clear_leftovers(results / "*")
+    with lock_for(results):
+        clear_all_leftovers(results)
         for run in found:
             folder = results / run.id
             if folder.exists():
@@ -55,6 +53,9 @@ def _require_publishable(run: Run, folder: Path, force: bool) -> None:
     for fold in run.record.folds:
         for name in fold.files:
             run.checked_file(fold.fold, name)
+    if folder.is_symlink():
+        raise InputError(f"{folder} is a link to something outside the run's folder. Remove the link.")
+    require_contained(folder)
     if (published := open_if_sound(folder)) and not force:
         files = {fold.fold: fold.files for fold in run.record.folds}
         if any(files.get(fold.fold) != fold.files for fold in published.record.folds):

@@ -1,5 +1,6 @@
 """Training a run's folds, each under its own lock, and returning the stored result."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,11 @@ from fbpbench.actions.plan import Plan, plan_run
 from fbpbench.actions.spec import RunSpec, parse
 from fbpbench.actions.workspace import Workspace
 from fbpbench.errors import examples
-from fbpbench.files import clear_leftovers, write_text
+from fbpbench.files import clear_all_leftovers, write_text
 from fbpbench.messages import say
 from fbpbench.results.predictions import Predictions
 from fbpbench.results.record import PredictionsFile
-from fbpbench.results.store import CHECKPOINT, SEEN, Run, finished_fold, fold_folder, open_if_sound
+from fbpbench.results.store import CHECKPOINT, SEEN, Run, finished_fold, fold_folder, open_if_sound, require_contained
 from fbpbench.training.job import Outcome
 
 
@@ -24,6 +25,7 @@ def run(model: str | None = None, *, workspace: Workspace | None = None, **optio
     workspace = workspace or Workspace()
     spec = parse(RunSpec, options | {"model": model})
     plan = plan_run(spec, workspace)
+    require_contained(plan.folder)
     stored = open_if_sound(plan.folder)
     devices = {fold.machine.device for fold in stored.record.folds if fold.machine} if stored else set()
     if spec.device != "auto" and spec.device.partition(":")[0] not in devices:
@@ -31,6 +33,8 @@ def run(model: str | None = None, *, workspace: Workspace | None = None, **optio
 
         choose_hardware(spec.device)
     left = [fold for fold in plan.folds if spec.force or not finished_fold(plan.folder, fold)]
+    for fold in set(plan.folds) - set(left):
+        _drop_checkpoint(fold_folder(plan.folder, fold))
     if left:
         recipe = f", recipe {plan.header.training.recipe}" if plan.header.training and plan.job.recipe else ""
         say(f"Run {plan.header.id}: {plan.header.name} on {plan.job.data.name} {plan.job.data.protocol}{recipe}.")
@@ -41,6 +45,13 @@ def run(model: str | None = None, *, workspace: Workspace | None = None, **optio
         if fold != left[-1]:
             assemble(plan.header, plan.job.data, plan.folder, workspace)
     return assemble(plan.header, plan.job.data, plan.folder, workspace)
+
+
+def _drop_checkpoint(folder: Path) -> None:
+    """A kill can leave one in a finished fold. If the fold is locked, it belongs to a forced run."""
+    if (folder / CHECKPOINT).exists():
+        with suppress(Timeout, OSError), FileLock(folder / ".lock", blocking=False):
+            (folder / CHECKPOINT).unlink()
 
 
 def _run_fold(plan: Plan, fold: int, force: bool, folds_left: int) -> None:
@@ -55,7 +66,7 @@ def _run_fold(plan: Plan, fold: int, force: bool, folds_left: int) -> None:
     try:
         if not force and finished_fold(plan.folder, fold):
             return
-        clear_leftovers(folder / "*")
+        clear_all_leftovers(folder)
         if force:
             (folder / CHECKPOINT).unlink(missing_ok=True)
         outcome = _train(plan, fold, folder, folds_left)

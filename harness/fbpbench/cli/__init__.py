@@ -2,6 +2,7 @@
 
 import errno
 import functools
+import os
 import sys
 import traceback
 from collections.abc import Callable, Sequence
@@ -26,11 +27,11 @@ from fbpbench.cli import (
     sweep,
 )
 from fbpbench.cli.shared import Reply
-from fbpbench.errors import InputError
-from fbpbench.messages import say
-from fbpbench.reports.text import one_line
+from fbpbench.errors import InputError, explained_memory_errors
+from fbpbench.messages import inert, say
 
 OURS = {"fbpbench", "fbpbench_plugins", "fbpbench_datasets", "filelock", "safetensors", "numpy", "PIL", "matplotlib"}
+DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 
 def _group(description: str, commands: dict[str, Callable[..., Reply]]) -> typer.Typer:
@@ -51,17 +52,19 @@ def _printing(command: Callable[..., Reply]) -> Callable[..., None]:
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:
         try:
-            with redirect_stdout(sys.stderr):  # Whatever a plugin prints must not spoil the result.
+            # Whatever a plugin prints must not spoil the result.
+            with redirect_stdout(sys.stderr), explained_memory_errors():
                 reply = command(**arguments)
         except InputError as error:
-            say("\n".join(map(one_line, f"Error: {error}".splitlines())))  # It may quote a stranger's record.
+            say(f"Error: {error}")
             raise typer.Exit(2) from None
         except OSError as error:
             if not _is_about_files(error):
                 raise
             say(f"Error: {error}. Finished results are safe; the same command goes on once that is put right.")
             raise typer.Exit(2) from None
-        print(reply.text)
+        # Tables are safe already, but CSV keeps every character of a name.
+        print(inert(reply.text) if sys.stdout.isatty() else reply.text)
         raise typer.Exit(1 if reply.failed else 0)
 
     return wrapper
@@ -72,7 +75,7 @@ def _is_about_files(error: OSError) -> bool:
     modules = (
         frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in traceback.walk_tb(error.__traceback__)
     )
-    return error.errno == errno.ENOSPC or all(name in OURS or name in sys.stdlib_module_names for name in modules)
+    return error.errno in DISK_FAULTS or all(name in OURS or name in sys.stdlib_module_names for name in modules)
 
 
 app = _group(
@@ -103,6 +106,8 @@ app.add_typer(_group("Write and check plugins.", {"new": plugin.new, "check": pl
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    if reconfigure := getattr(sys.stdout, "reconfigure", None):  # A console may not have every file name's script.
-        reconfigure(errors="backslashreplace")
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        # Redirected output is UTF-8 like every file written, whatever the code page. A console may lack a script.
+        chosen = sys.stdout.isatty() or os.environ.get("PYTHONIOENCODING")
+        reconfigure(encoding=None if chosen else "utf-8", errors="backslashreplace")
     app(arguments, prog_name="fbpbench")

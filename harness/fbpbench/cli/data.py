@@ -9,7 +9,8 @@ from typer import Argument, Option
 import fbpbench
 from fbpbench.cli import shared
 from fbpbench.errors import examples
-from fbpbench.reports.text import one_line, terminal_table
+from fbpbench.messages import one_line
+from fbpbench.reports.text import terminal_table
 
 Name = Annotated[str, Argument(metavar="DATASET", help="With any options, as in table:file=ratings.csv.")]
 MOST_SHOWN = 20

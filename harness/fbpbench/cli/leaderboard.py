@@ -8,8 +8,7 @@ from typer import Option
 import fbpbench
 from fbpbench.cli import shared
 from fbpbench.errors import unknown
-from fbpbench.messages import say
-from fbpbench.reports.text import one_line
+from fbpbench.messages import one_line, say
 
 
 def leaderboard(

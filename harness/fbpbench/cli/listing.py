@@ -7,8 +7,9 @@ from typer import Argument
 import fbpbench
 from fbpbench.cli import shared
 from fbpbench.errors import unknown
+from fbpbench.messages import one_line
 from fbpbench.plugins.options import spell
-from fbpbench.reports.text import metric_names, number, one_line, terminal_table
+from fbpbench.reports.text import metric_names, number, terminal_table
 
 KINDS = ("datasets", "models", "losses", "fusions", "recipes", "suites", "runs")
 

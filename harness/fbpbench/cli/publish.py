@@ -9,8 +9,7 @@ from typer import Option
 
 import fbpbench
 from fbpbench.cli import shared
-from fbpbench.messages import say
-from fbpbench.reports.text import one_line
+from fbpbench.messages import one_line, say
 
 
 def publish(

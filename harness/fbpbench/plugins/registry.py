@@ -96,7 +96,7 @@ class Registry:
         for kind, hook in hooks.items():
             try:
                 entries = [_checked(entry, kind) for result in hook() for entry in result]
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 self._fail(provider, error)
                 continue
             for entry in entries:

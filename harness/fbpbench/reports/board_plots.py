@@ -7,9 +7,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from fbpbench.files import digest
+from fbpbench.messages import one_line
 from fbpbench.reports.board import Row, Table
 from fbpbench.reports.figures import BLUE, GREY, figure
-from fbpbench.reports.text import metric_names, one_line, rounded
+from fbpbench.reports.text import metric_names, rounded
 
 MOST_ROWS = 30
 LABEL_WIDTH = 62

@@ -1,9 +1,9 @@
 """One result, for a terminal."""
 
 from fbpbench.errors import examples
-from fbpbench.messages import duration
+from fbpbench.messages import duration, one_line
 from fbpbench.reports.board import SELECTIONS, Row
-from fbpbench.reports.text import metric_names, number, one_line, rounded, terminal_table
+from fbpbench.reports.text import metric_names, number, rounded, terminal_table
 from fbpbench.results.record import Metrics
 from fbpbench.results.store import Run
 

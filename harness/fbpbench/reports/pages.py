@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from fbpbench.files import digest
+from fbpbench.messages import one_line
 from fbpbench.reports.board import Row, Table
 from fbpbench.reports.published import published_table
 from fbpbench.reports.ranking import footnote, ranking, time_taken
-from fbpbench.reports.text import NONE, markdown, markdown_table, metric_names, number, one_line
+from fbpbench.reports.text import NONE, markdown, markdown_table, metric_names, number
 from fbpbench.results.record import Submission
 from fbpbench.scoring.score import mean_metrics
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from fbpbench.cells import to_csv
-from fbpbench.messages import duration
+from fbpbench.messages import duration, one_line
 from fbpbench.reports.board import Row, Table
-from fbpbench.reports.text import NONE, latex, metric_names, number, one_line, terminal_table
+from fbpbench.reports.text import NONE, latex, metric_names, number, terminal_table
 
 FEW_SEEDS = "† Fewer than three seeds: the verdict holds for these runs only, not for the methods."
 

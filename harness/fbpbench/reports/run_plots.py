@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from fbpbench.arrays import Array
+from fbpbench.messages import one_line
 from fbpbench.reports.figures import BLUE, GREY, figure
-from fbpbench.reports.text import one_line
 
 CURVES = ("loss", "lr", "threshold")
 MOST_COUNTS = 20  # Classes. With more, the counts no longer fit their cells.

@@ -6,6 +6,8 @@ import shutil
 import textwrap
 from collections.abc import Iterable, Sequence
 
+from fbpbench.messages import one_line
+
 NONE = "–"
 NARROWEST = 24
 METRIC_NAMES = {
@@ -48,11 +50,6 @@ def rounded(values: object, digits: int) -> object:
 
 def metric_names(metrics: Iterable[str]) -> list[str]:
     return [METRIC_NAMES.get(name, name) for name in metrics]
-
-
-def one_line(text: object) -> str:
-    """Without line breaks, terminal escapes or marks that reverse the text."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]", " ", str(text))
 
 
 def markdown(text: object) -> str:

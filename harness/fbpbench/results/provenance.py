@@ -44,6 +44,7 @@ def _git_commit() -> str | None:
     """The working folder's commit, which is where a researcher's own code lives."""
     command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
     try:
-        return subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL).stdout.strip() or None
+        done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL)
     except OSError:
         return None
+    return done.stdout.decode().strip() or None

@@ -19,7 +19,11 @@ from fbpbench.sweeps.unit import Failure, Unit
 
 class Worker:
     def __init__(self, workspace: Workspace, threads: int | None) -> None:
-        environment = os.environ | ({"OMP_NUM_THREADS": str(threads)} if threads else {})
+        environment = (
+            os.environ
+            | {"PYTHONIOENCODING": "utf-8:backslashreplace"}
+            | ({"OMP_NUM_THREADS": str(threads)} if threads else {})
+        )
         command = [sys.executable, "-P", "-m", "fbpbench.sweeps.worker"]
         self.process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment
@@ -39,7 +43,7 @@ class Worker:
         self.process.wait()
 
     def _send(self, message: object) -> None:
-        with contextlib.suppress(BrokenPipeError):  # The missing reply reports it.
+        with contextlib.suppress(OSError):  # A broken pipe, which is EINVAL on Windows. The missing reply reports it.
             print(json.dumps(message), file=self.process.stdin, flush=True)
 
 

@@ -45,8 +45,8 @@ def run_on_slurm(
         raise InputError(
             '--slurm needs submitit. Install fbpbench with its slurm extra: pip install ".[slurm]".'
         ) from None
-    if not all(map(shutil.which, ("sbatch", "srun", "squeue"))):
-        raise InputError("--slurm needs sbatch, srun and squeue. Start the sweep on the cluster's login node.")
+    if not all(map(shutil.which, ("sbatch", "srun", "squeue", "scancel"))):
+        raise InputError("--slurm needs sbatch, srun, squeue and scancel. Start the sweep on the cluster's login node.")
     executor = submitit.SlurmExecutor(logs, max_num_timeout=slurm.requeues)
     settings = {
         "job_name": "fbpbench",

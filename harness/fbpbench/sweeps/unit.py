@@ -6,7 +6,7 @@ from typing import Any
 
 from fbpbench.actions.run import run
 from fbpbench.actions.workspace import Workspace
-from fbpbench.errors import InputError
+from fbpbench.errors import InputError, explained_memory_errors
 from fbpbench.messages import say
 
 
@@ -33,7 +33,8 @@ def perform(unit: Unit, workspace: Workspace, device: str | None = None) -> str 
     try:
         placed = {"device": device} if device and unit.options.get("device") in ("auto", "cuda") else {}
         options: dict[str, Any] = {**unit.options, **placed, "fold": unit.fold}
-        result = run(**options, workspace=workspace)
+        with explained_memory_errors():
+            result = run(**options, workspace=workspace)
     except (InputError, OSError) as error:
         say(f"Error: {error}")
         return str(error)

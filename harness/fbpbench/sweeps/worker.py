@@ -15,10 +15,13 @@ from fbpbench.sweeps.unit import Unit, perform
 def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The sweep ends its workers itself.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    # On Windows, a thread that waits on standard input blocks the loading of libraries, so the pipe moves off it.
+    pipe = os.fdopen(os.dup(sys.stdin.fileno()))
+    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
     orders: queue.Queue[str] = queue.Queue()
 
     def listen() -> None:
-        for line in sys.stdin:
+        for line in pipe:
             orders.put(line)
         os._exit(0)  # The pipe closes however the sweep ends, even by SIGKILL, so no worker outlives it.
 
