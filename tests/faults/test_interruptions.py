@@ -3,6 +3,7 @@
 import random
 import shutil
 import signal
+import subprocess
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,7 +13,7 @@ import pytest
 import forks
 import trees
 from forks import forked, together
-from support import write
+from support import command, write
 
 pytestmark = forks.needs_fork
 
@@ -104,6 +105,21 @@ def test_a_full_disk(begun, cli, done, size):
     assert "Finished results are safe" in stopped.err
     assert forked(FINISHED, prepare=full).status == 0
     ends_well(begun, cli)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_disk_under_the_output():
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run(command("list", "recipes"), stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1), done.stderr
+
+
+def test_a_killed_leaderboard_leaves_nothing_once_it_is_repeated(begun, cli):
+    cli("leaderboard", "--to", "first")  # On a new machine, matplotlib writes its font cache.
+    assert forked(["leaderboard"], prepare=partial(forks.limit_files, 0, fatal=True)).status == -signal.SIGXFSZ
+    assert any(Path("leaderboards").glob(".part-*"))
+    cli("leaderboard")
+    assert not any(Path("leaderboards").glob(".part-*"))
 
 
 def test_read_only_data_is_enough(begun):

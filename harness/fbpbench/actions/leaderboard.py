@@ -10,9 +10,10 @@ from pydantic import ValidationError
 from fbpbench.actions.publish import RESULTS
 from fbpbench.actions.verify import faults
 from fbpbench.actions.workspace import OtherData, Workspace
+from fbpbench.cache import lock_for
 from fbpbench.data.loading import Data
 from fbpbench.errors import InputError
-from fbpbench.files import write_text
+from fbpbench.files import clear_leftovers, write_text
 from fbpbench.reports.board import Table, build_tables
 from fbpbench.reports.pages import MARK, render_pages
 from fbpbench.results.record import Submission
@@ -58,7 +59,8 @@ def leaderboard(
         if check:
             problems += _stale(Path(to), files)
         else:
-            _write(Path(to), files)
+            with lock_for(Path(to)):
+                _write(Path(to), files)
     if check:
         _verify(runs, workspace or Workspace(), board)
     return board
@@ -85,6 +87,8 @@ def _generated(folder: Path) -> dict[str, str]:
 
 
 def _write(folder: Path, files: dict[str, str]) -> None:
+    for pattern in ("*.md", "*.svg"):
+        clear_leftovers(folder / pattern)
     generated = _generated(folder)
     for name in files:
         if (folder / name).exists() and name not in generated:

@@ -7,7 +7,7 @@ from pathlib import Path
 from fbpbench.actions.workspace import Workspace
 from fbpbench.cache import lock_for
 from fbpbench.errors import InputError
-from fbpbench.files import clear_all_leftovers, written_aside
+from fbpbench.files import clear_all_leftovers, clear_leftovers, written_aside
 from fbpbench.results.record import Submission, write_json
 from fbpbench.results.store import RECORD, SUBMISSION, Run, fold_folder, open_if_sound, require_contained
 
@@ -34,10 +34,11 @@ def publish(
                 f"{run} is on your own data, and its predictions list the images' names. Add --yes to publish them."
             )
     with lock_for(results):
-        clear_all_leftovers(results)
+        clear_leftovers(results / "*")
         for run in found:
             folder = results / run.id
             if folder.exists():
+                clear_all_leftovers(folder)
                 _copy(run, folder)
             else:
                 with written_aside(folder) as aside:

@@ -6,7 +6,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from typing import Any
 
 import typer
@@ -63,11 +63,22 @@ def _printing(command: Callable[..., Reply]) -> Callable[..., None]:
                 raise
             say(f"Error: {error}. Finished results are safe; the same command goes on once that is put right.")
             raise typer.Exit(2) from None
-        # Tables are safe already, but CSV keeps every character of a name.
-        print(inert(reply.text) if sys.stdout.isatty() else reply.text)
+        _print(reply.text)
         raise typer.Exit(1 if reply.failed else 0)
 
     return wrapper
+
+
+def _print(text: str) -> None:
+    try:
+        print(inert(text) if sys.stdout.isatty() else text, flush=True)  # CSV keeps every character of a name.
+    except OSError as error:
+        if error.errno not in DISK_FAULTS:
+            raise
+        with suppress(OSError):  # Or Python would try again as it exits.
+            sys.stdout.close()
+        say(f"Error: Cannot print the result: {error}. Make room, and repeat the command.")
+        raise typer.Exit(2) from None
 
 
 def _is_about_files(error: OSError) -> bool:
