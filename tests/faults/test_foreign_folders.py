@@ -96,6 +96,18 @@ def test_terminal_escapes_in_a_record_reach_no_terminal(cli, monkeypatch):
         assert "\x1b[2J" not in result.out + result.err, command
 
 
+def test_an_odd_but_valid_record_is_shown_and_fused(cli, fused):
+    members, _ = fused
+    record = Path("runs", members[0], "record.json")
+    fields = json.loads(record.read_text())
+    fields["score"]["subgroups"]["nobody"] = {}
+    fields["folds"][0]["seconds"] = 99  # A fusion takes its slowest member's machine.
+    fields["folds"][0]["machine"]["hardware"] = "half a character: \ud800"
+    write(record, json.dumps(fields))
+    assert "half a character" in cli("show", members[0]).out
+    assert cli.json("fuse", *members, "--force")["seconds"] > 99
+
+
 def test_postscript_named_as_a_photo_is_not_run(cli):
     """Pillow would hand it to Ghostscript."""
     write("own/r.csv", "".join(f"{name},{score}\n" for name, score in trees.photos("own").items()))

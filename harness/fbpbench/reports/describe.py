@@ -42,9 +42,8 @@ def describe_fully(run: Run) -> str:
     record, score, first = run.record, run.record.score, run.record.folds[0]
     blocks = [describe(run)]
     for attribute, groups in score.subgroups.items():
-        blocks += [
-            _metrics_table(attribute, [(f"{value} (n = {group.n})", group.metrics) for value, group in groups.items()])
-        ] * bool(groups)
+        if parts := [(f"{value} (n = {group.n})", group.metrics) for value, group in groups.items()]:
+            blocks.append(_metrics_table(attribute, parts))
     if score.confusion:
         rows = [[name, *counts] for name, counts in zip(record.classes, score.confusion, strict=False)]
         blocks.append("Confusion matrix\n" + terminal_table(["true \\ predicted", *record.classes], rows))

@@ -1,12 +1,11 @@
 """Run folders, and finding one by its id."""
 
+import json
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-from pydantic import ValidationError
 
 from fbpbench.errors import InputError, examples
 from fbpbench.files import file_digest
@@ -162,8 +161,8 @@ def finished_fold(folder: Path, fold: int) -> FoldResult | None:
     """A fold is finished once its result is written and its predictions match that."""
     place = fold_folder(folder, fold)
     try:
-        result = FoldResult.model_validate_json(contained(folder, place / FOLD_RESULT).read_bytes())
+        result = FoldResult.model_validate(json.loads(contained(folder, place / FOLD_RESULT).read_bytes()))
         hashes = {name: file_digest(contained(folder, place / name)) for name in result.files}
         return result if hashes == result.files else None
-    except (FileNotFoundError, ValidationError):
+    except (FileNotFoundError, ValueError, RecursionError):
         return None
