@@ -2,7 +2,9 @@
 
 import json
 import os
+import stat
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -33,8 +35,9 @@ def contained(folder: Path, path: Path) -> Path:
     """Folders come from other people, so links out of them are refused, and so are pipes and devices."""
     if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
         raise Escape(f"{path} is a link to something outside the run's folder. Remove the link.")
-    if path.exists() and not (path.is_file() or path.is_dir()):
-        raise Escape(f"{path} is not a plain file. Remove it.")
+    with suppress(OSError):  # One look only, since another process may be renaming it.
+        if stat.S_IFMT(path.stat().st_mode) not in (stat.S_IFREG, stat.S_IFDIR):
+            raise Escape(f"{path} is not a plain file. Remove it.")
     return path
 
 
