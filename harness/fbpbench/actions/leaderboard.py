@@ -10,13 +10,14 @@ from pydantic import ValidationError
 from fbpbench.actions.publish import RESULTS
 from fbpbench.actions.verify import faults
 from fbpbench.actions.workspace import OtherData, Workspace
+from fbpbench.cache import lock_for
 from fbpbench.data.loading import Data
 from fbpbench.errors import InputError
-from fbpbench.files import write_text
+from fbpbench.files import clear_leftovers, write_text
 from fbpbench.reports.board import Table, build_tables
 from fbpbench.reports.pages import MARK, render_pages
 from fbpbench.results.record import Submission
-from fbpbench.results.store import SUBMISSION, Run, open_run, run_folders
+from fbpbench.results.store import SUBMISSION, Run, contained, open_run, run_folders
 
 PAGES = Path("leaderboards")
 
@@ -58,7 +59,8 @@ def leaderboard(
         if check:
             problems += _stale(Path(to), files)
         else:
-            _write(Path(to), files)
+            with lock_for(Path(to)):
+                _write(Path(to), files)
     if check:
         _verify(runs, workspace or Workspace(), board)
     return board
@@ -66,7 +68,7 @@ def leaderboard(
 
 def _submission(run: Run) -> Submission:
     try:
-        return Submission.model_validate_json((run.path / SUBMISSION).read_bytes())
+        return Submission.model_validate_json(contained(run.path, run.path / SUBMISSION).read_bytes())
     except FileNotFoundError:
         return Submission()
     except ValidationError:
@@ -85,6 +87,8 @@ def _generated(folder: Path) -> dict[str, str]:
 
 
 def _write(folder: Path, files: dict[str, str]) -> None:
+    for pattern in ("*.md", "*.svg"):
+        clear_leftovers(folder / pattern)
     generated = _generated(folder)
     for name in files:
         if (folder / name).exists() and name not in generated:

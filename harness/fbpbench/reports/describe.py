@@ -1,9 +1,9 @@
 """One result, for a terminal."""
 
 from fbpbench.errors import examples
-from fbpbench.messages import duration
+from fbpbench.messages import duration, one_line
 from fbpbench.reports.board import SELECTIONS, Row
-from fbpbench.reports.text import metric_names, number, one_line, rounded, terminal_table
+from fbpbench.reports.text import metric_names, number, rounded, terminal_table
 from fbpbench.results.record import Metrics
 from fbpbench.results.store import Run
 
@@ -42,9 +42,8 @@ def describe_fully(run: Run) -> str:
     record, score, first = run.record, run.record.score, run.record.folds[0]
     blocks = [describe(run)]
     for attribute, groups in score.subgroups.items():
-        blocks += [
-            _metrics_table(attribute, [(f"{value} (n = {group.n})", group.metrics) for value, group in groups.items()])
-        ] * bool(groups)
+        if parts := [(f"{value} (n = {group.n})", group.metrics) for value, group in groups.items()]:
+            blocks.append(_metrics_table(attribute, parts))
     if score.confusion:
         rows = [[name, *counts] for name, counts in zip(record.classes, score.confusion, strict=False)]
         blocks.append("Confusion matrix\n" + terminal_table(["true \\ predicted", *record.classes], rows))
