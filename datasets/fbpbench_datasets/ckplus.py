@@ -17,8 +17,8 @@ from fbpbench import (
     Request,
     Sample,
     is_image,
-    walk,
 )
+from fbpbench_datasets.neighbours import walk_past_multipie
 from fbpbench_datasets.subject_folds import subject_folds
 
 CODES = ("neutral", "anger", "contempt", "disgust", "fear", "happiness", "sadness", "surprise")
@@ -87,8 +87,7 @@ def load(request: Request, classes: int) -> Dataset:
 
 def _find_files(root: Path) -> Files:
     files = Files()
-    for folder in walk(root):
-        folder.folders[:] = [name for name in folder.folders if name.lower() not in ("multiview", "highres")]
+    for folder in walk_past_multipie(root):
         images = files.repackaged if folder.path.name.lower() in FOLDERS else files.frames
         for name in folder.files:
             if name.lower() == "ckextended.csv":

@@ -16,8 +16,8 @@ from fbpbench import (
     Sample,
     cached,
     read_table,
-    walk,
 )
+from fbpbench_datasets.neighbours import walk_past_multipie
 
 CLASSES = ("anger", "disgust", "fear", "happiness", "sadness", "surprise", "neutral")
 USAGES = ("Training", "PublicTest", "PrivateTest")
@@ -70,8 +70,7 @@ def _find(root: Path) -> Path:
     if root.is_file():
         return root
     others = []
-    for folder in walk(root):
-        folder.folders[:] = [name for name in folder.folders if name.lower() not in ("multiview", "highres")]
+    for folder in walk_past_multipie(root):
         if names := [name for name in folder.files if FILE.fullmatch(name)]:
             return folder.path / min(names, key=len)
         others += [name.lower() for name in folder.files if name.lower() in ("ckextended.csv", "test.csv")]

@@ -124,11 +124,22 @@ def test_a_probe_refuses_to_predict_with_other_weights_than_it_was_fitted_on(cli
     assert "unchanged" in cli.refuses("evaluate", run["id"], *DRAWN[:2], "--force")
 
 
-def test_dinov2_keeps_its_lower_blocks_and_drops_patches_only_in_training():
-    model, tokens = build("dinov2-small:size=56,depth=5,freeze=2,drop_patches=0.25"), []
+def test_dinov2_keeps_its_lower_blocks_and_takes_any_size():
+    model, tokens = build("dinov2-small:size=56,depth=5,freeze=2"), []
     blocks = model.body.transformer.blocks
     blocks[0].register_forward_pre_hook(lambda _, inputs: tokens.append(inputs[0].shape[1]))
-    for training, size in [(True, 56), (False, 56), (False, 30)]:
-        assert model.body.train(training)(torch.rand(2, 3, size, size)).shape == (2, 768)
-    assert tokens == [1 + 12, 1 + 16, 1 + 9]
+    for size in (56, 30):
+        assert model.body(torch.rand(2, 3, size, size)).shape == (2, 768)
+    assert tokens == [1 + 16, 1 + 9]
     assert [block.mlp.fc1.weight.requires_grad for block in blocks] == [False, False, True, True, True]
+
+
+def test_inception_computes_what_timms_does_from_the_same_weights():
+    torch.manual_seed(0)
+    ours, theirs = build("inception-v3:size=107").body, timm.create_model("inception_v3", num_classes=0)
+    ours.load_state_dict(theirs.state_dict())
+    images, results = torch.randn(3, 3, 107, 107, dtype=torch.float64), []
+    for module in (ours, theirs):
+        features = module.double().train()(images)
+        results.append([features, *torch.autograd.grad(features.square().sum(), list(module.parameters()))])
+    torch.testing.assert_close(*results, rtol=1e-6, atol=1e-6)

@@ -1,34 +1,42 @@
 import pytest
 import timm
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from fbpbench.training.devices import choose_hardware
 from fbpbench.training.step import Step
-from support import TINY, history, predictions
+from support import TINY, TINY_CLASSES, history, predictions
 
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 mps = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="needs an Apple GPU")
 
 
-@pytest.mark.parametrize("optimizer", ["adamw", "sgd"])
-@pytest.mark.parametrize("loss", ["dyn-psl1", "dyn-tukey"])
-def test_the_step_reads_no_value_back_from_the_device(cli, monkeypatch, loss, optimizer):
-    """Such a read would stall a GPU, and cannot be captured in a CUDA graph."""
+@pytest.mark.parametrize(
+    "options",
+    [
+        [*TINY, "--loss", "dyn-psl1", "--optimizer", "adamw"],
+        [*TINY, "--loss", "dyn-tukey", "--optimizer", "sgd"],
+        [*TINY, "--model", "mobilenetv3:weights=none,size=32"],
+        [*TINY_CLASSES, "--model", "alexnet:size=16", "--loss", "cross-entropy:smoothing=0.1,weights=balanced"],
+        [*TINY_CLASSES, "--model", "googlenet:size=32"],
+    ],
+)
+def test_the_step_reads_no_value_back_from_the_device(cli, monkeypatch, options):
+    """Such a read would stall a GPU, and cannot be captured. A profiler also sees inside torch's own functions."""
     operations, call = set(), Step.__call__
 
-    class Watch(TorchDispatchMode):
-        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-            operations.add(operation.__name__.partition(".")[0])
-            return operation(*args, **kwargs or {})
-
     def watched(*arguments):
-        with Watch():
+        with torch.profiler.profile() as profile:
             call(*arguments)
+        for event in profile.events():
+            callers, inner = [], event
+            while inner := inner.cpu_parent:
+                callers.append(inner.name)
+            if not any(caller.startswith("aten::_fused_") for caller in callers):  # Its CPU kernel reads the rate.
+                operations.add(event.name.removeprefix("aten::"))
 
     monkeypatch.setattr(Step, "__call__", watched)
-    cli("run", *TINY, "--recipe", "scratch", "--loss", loss, "--optimizer", optimizer)
-    assert {f"_fused_{optimizer}_", "convolution_backward"} <= operations
+    cli("run", *options, "--recipe", "scratch", "--epochs", 1, "--limit", 8, "--device", "cpu", "--precision", "fp32")
+    assert "convolution_backward" in operations
     assert not operations & {"_local_scalar_dense", "item", "nonzero", "is_nonzero", "masked_select"}
 
 

@@ -1,4 +1,4 @@
-"""A recipe's `margin` and `grow`, seen from inside a plugin's model."""
+"""A recipe's `margin`, seen from inside a plugin's model."""
 
 from pathlib import Path
 
@@ -20,8 +20,6 @@ class Body(nn.Module):
         self.layers = nn.Sequential(nn.Conv2d(3, 4, 3), nn.AdaptiveAvgPool2d(4), nn.Flatten())
 
     def forward(self, images):
-        if self.training:
-            print(images.shape[-1], file=open("sizes", "a"))
         np.save("seen", images[-1].numpy())
         return self.layers(images)
 
@@ -34,22 +32,6 @@ def fbpbench_models():
 def spy(cli, recipe, *options):
     common = ("--plugin", write("spy.py", SPY), "--device", "cpu")
     return cli.json("run", "--model", "spy", "--recipe", write("r.toml", recipe), *common, *options)
-
-
-@pytest.mark.parametrize(
-    ("epochs", "sizes"), [(6, [16, 16, 32, 32, 48, 48]), (4, [16, 32, 48, 48]), (2, [32, 48]), (1, [48])]
-)
-def test_the_input_grows_and_always_ends_at_the_full_size(cli, epochs, sizes):
-    spy(cli, f"epochs = {epochs}\ngrow = [16, 32]", *TINY[:2], "--limit", 8)
-    assert list(map(int, Path("sizes").read_text().split())) == sizes
-    assert np.load("seen.npy").shape == (3, 48, 48)
-
-
-def test_a_size_to_grow_from_must_suit_the_model(cli):
-    write("r.toml", "epochs = 2\ngrow = [16]")
-    run = ("run", *TINY[:2], "--recipe", "r.toml", "--model")
-    assert "cannot take the 16 pixels" in cli.refuses(*run, "timm:name=vit_tiny_patch16_224,weights=none,size=32")
-    assert "not below the full 16" in cli.refuses(*run, "lenet:size=16")
 
 
 def test_a_margin_of_a_half_shows_the_box_in_the_middle_half(cli):

@@ -69,6 +69,7 @@ def test_a_killed_run_resumes_to_the_same_predictions(cli, name):
 
 def stop_after(monkeypatch, epochs):
     save = loop.save_checkpoint
+    monkeypatch.setattr(loop, "SECONDS_BETWEEN_CHECKPOINTS", 0)
 
     def save_and_stop(path, step, state):
         save(path, step, state)
@@ -106,11 +107,15 @@ def test_every_optimiser_resumes_exactly_with_dropout_and_selection(cli, monkeyp
     assert read_csv(resumed["folds"][0]["predictions"]) == read_csv(unbroken["folds"][0]["predictions"])
 
 
-def test_a_truncated_checkpoint_starts_the_fold_again(cli, monkeypatch):
+@pytest.mark.parametrize("damage", ["truncated", "of another model"])
+def test_a_damaged_checkpoint_starts_the_fold_again(cli, monkeypatch, damage):
+    stop_after(monkeypatch, 1)
+    cli.call("run", *TINY_CLASSES, "--out", "other")
     stop_after(monkeypatch, 1)
     cli.call("run", *TINY)
     (checkpoint,) = Path("runs").rglob("checkpoint.safetensors")
-    checkpoint.write_bytes(checkpoint.read_bytes()[:5000])
+    (other,) = Path("other").rglob("checkpoint.safetensors")
+    checkpoint.write_bytes(checkpoint.read_bytes()[:5000] if damage == "truncated" else other.read_bytes())
     assert "is damaged" in cli("run", *TINY).err
     assert predictions(cli.json("run", *TINY)) == predictions(cli.json("run", *TINY, "--out", "unbroken"))
 

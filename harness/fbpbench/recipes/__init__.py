@@ -11,7 +11,6 @@ from fbpbench.validation import ANY_CASE, Checked, blamed_on
 
 Optimizer: TypeAlias = Literal["adam", "adamw", "adagrad", "sgd"]
 Share: TypeAlias = Annotated[float, Field(ge=0, lt=1)]
-Size: TypeAlias = Annotated[int, Field(ge=8, le=2048)]
 
 # The rate of an optimiser that is chosen without one. They come from short runs of LeNet, AlexNet and GoogLeNet
 # on FER2013's validation split. At its usual 1e-2, Adagrad stalls the last two.
@@ -31,8 +30,7 @@ class Recipe(Checked):
     milestones: tuple[Share, ...] = (0.5, 0.75)
     warmup: Share = 0
     clip: Annotated[float, Field(gt=0)] | None = None
-    size: Size | None = None
-    grow: tuple[Size, ...] = ()
+    size: Annotated[int, Field(ge=8, le=2048)] | None = None
     margin: Share = 0
     rotate: Annotated[float, Field(ge=0, le=180)] = 0
     shift: Share = 0
@@ -45,14 +43,9 @@ class Recipe(Checked):
         return self.lr or RATES[self.optimizer]
 
     def settings(self) -> dict[str, Any]:
-        """The fields that decide a result. `margin` and `grow` count only when set, so stored runs keep their ids."""
-        idle = {"description", "quicker"} | {key for key in ("margin", "grow") if not getattr(self, key)}
+        """The fields that decide a result. A margin counts only when set, so that stored runs keep their ids."""
+        idle = {"description", "quicker"} | (set() if self.margin else {"margin"})
         return self.model_dump(mode="json", exclude=idle) | {"lr": self.rate}
-
-    def size_in(self, epoch: int) -> int | None:
-        """The sizes of `grow`, and then the full one (None), get equal shares of the epochs."""
-        sizes = [*self.grow, None]
-        return sizes[(epoch * len(sizes) - 1) // self.epochs]
 
     def overridden(self, changes: dict[str, Any]) -> "Recipe":
         """Another optimiser brings its own rate, unless a rate is given too."""

@@ -29,14 +29,12 @@ class CapturedStep:
     """Full batches replay the graph. The first few, and an epoch's odd last one, run eagerly."""
 
     def __init__(self, step: Step) -> None:
-        self._step, self._size, self._warmed = step, step.size, 0
+        self._step, self._warmed = step, 0
         self._stream = torch.cuda.Stream()
         self._graph: torch.cuda.CUDAGraph | None = None
         self._inputs: list[Tensor] = []
 
     def __call__(self, *inputs: Tensor) -> None:
-        if self._size != self._step.size:
-            self._size, self._warmed, self._graph = self._step.size, 0, None
         full = len(inputs[0]) == self._step.recipe.batch_size
         if not full or self._warmed < EAGER_STEPS:
             self._warmed += full

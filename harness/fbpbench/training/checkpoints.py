@@ -63,12 +63,15 @@ def resume(path: Path, step: Step) -> State:
             for key in file.keys():  # noqa: SIM118  (not a mapping)
                 part, _, name = key.partition("/")
                 parts[part][name] = file.get_tensor(key).clone()
+        state, scaler = State(facts["history"], facts["best_epoch"], parts["best"]), facts["scaler"]
+        if _shapes(parts["trained"]) != _shapes(step.trained.state_dict()):
+            raise ValueError("It holds another model.")
     except (SafetensorError, KeyError, TypeError, ValueError):
         say(f"The checkpoint {path} is damaged, so this fold starts again.")
         return State()
     step.trained.load_state_dict(parts["trained"])
-    if facts["scaler"]:
-        step.scaler.load_state_dict(facts["scaler"])
+    if scaler:
+        step.scaler.load_state_dict(scaler)
     parameters = dict(step.trained.named_parameters())
     for key, tensor in parts["optimizer"].items():
         name, _, slot = key.rpartition("/")
@@ -78,4 +81,8 @@ def resume(path: Path, step: Step) -> State:
         else:  # A fused kernel walks raw memory, so its state must lie channels-last like the parameter.
             restored = torch.empty_like(parameter).copy_(tensor)
         step.optimizer.state[parameter][slot] = restored
-    return State(facts["history"], facts["best_epoch"], parts["best"])
+    return state
+
+
+def _shapes(tensors: Mapping[str, Tensor]) -> dict[str, torch.Size]:
+    return {name: tensor.shape for name, tensor in tensors.items()}

@@ -50,7 +50,7 @@ def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
         found = f"{gpus} CUDA GPU(s)" if gpus else "no such GPU"
         raise InputError(f"Cannot use --device {device}: PyTorch sees {found} here. Use --device auto or cpu.")
     if chosen.type == "cuda":
-        torch.cuda.set_device(chosen.index or 0)
+        torch.cuda.set_device(chosen.index or 0)  # cudnn.benchmark stays off: its search outlasts a short run.
     if chosen.type == "cpu":
         _keep_freed_memory()
     return Hardware(chosen, _native_precision(chosen) if precision == "auto" else precision)
@@ -69,13 +69,3 @@ def _keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_MAX, 0)
         libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
-
-
-@contextmanager
-def explained_memory_errors() -> Iterator[None]:
-    try:
-        yield
-    except RuntimeError as error:
-        if not any(words in str(error) for words in ("out of memory", "can't allocate memory")):
-            raise
-        raise InputError("The device ran out of memory. Lower --batch-size or the input size.") from None

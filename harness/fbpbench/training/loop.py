@@ -19,7 +19,7 @@ from fbpbench.training.step import Step
 
 DIVERGED = 1e8  # Targets lie in 1..5, so no sane loss comes near it.
 STEPS_BETWEEN_CHECKS = 50  # On a GPU, where reading the loss waits for the device.
-TIMED_STEPS = (2, 6)
+TIMED_STEPS = (5, 9)  # After a CUDA graph's capture.
 LONG_SECONDS = 3600
 SECONDS_BETWEEN_CHECKPOINTS = 30  # On a GPU, where an epoch can take less time than its checkpoint.
 

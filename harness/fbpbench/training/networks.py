@@ -15,17 +15,16 @@ from fbpbench.cells import to_csv
 from fbpbench.contracts.dataset import Sample
 from fbpbench.data.crops import load_crops
 from fbpbench.data.loading import Data
-from fbpbench.errors import InputError
+from fbpbench.errors import InputError, explained_memory_errors
 from fbpbench.files import write_text
 from fbpbench.messages import say
-from fbpbench.recipes import Recipe
 from fbpbench.results.predictions import Predicted, Predictions
 from fbpbench.results.record import MAIN_METRIC
 from fbpbench.results.store import CHECKPOINT, HISTORY, WEIGHTS
 from fbpbench.scoring.metrics import main_metric
 from fbpbench.training.capture import CapturedStep, should_capture
 from fbpbench.training.checkpoints import State, save_tensors
-from fbpbench.training.devices import Hardware, choose_hardware, explained_memory_errors
+from fbpbench.training.devices import Hardware, choose_hardware
 from fbpbench.training.feed import Feed, to_device
 from fbpbench.training.job import Job, Outcome
 from fbpbench.training.loop import batch_sizes, diverged, train
@@ -56,7 +55,7 @@ def train_network(job: Job, fold: int, folder: Path, folds_left: int) -> Outcome
     train_ids = data.folds[fold].train
     feed = feed_of(train_ids)
     held_out = {name: HeldOut(ids, feed_of(ids), network) for name, ids in job.predicted_splits(fold).items()}
-    _try_out(network, feed_of(train_ids[:2]), recipe)
+    network.predict(feed_of(train_ids[:2]))  # Finds a wrong shape at once, and gives lazy modules their weights.
     labels = to_device(training_labels([data.samples[id] for id in train_ids], preprocessing), hardware.device)
     step = Step(network, loss, recipe, len(batch_sizes(len(feed), recipe.batch_size)), feed.fields, labels, captured)
 
@@ -128,21 +127,6 @@ def _save_and_predict(
         network.load_state_dict(state.best_weights)
     write_text(folder / HISTORY, to_csv([state.history[0].keys(), *(row.values() for row in state.history)]))
     return predictions(), last
-
-
-def _try_out(network: Network, two: Feed, recipe: Recipe) -> None:
-    """Finds a wrong shape at once, and gives lazy modules their weights."""
-    network.predict(two)
-    for size in recipe.grow:
-        if size >= network.model.size:
-            raise InputError(f"The recipe's grow has {size} pixels, which is not below the full {network.model.size}.")
-        try:
-            with torch.no_grad():
-                network.outputs(torch.zeros(len(two), 3, size, size, device=two.device), two.fields)
-        except (RuntimeError, AssertionError, InputError) as error:
-            raise InputError(
-                f"This model cannot take the {size} pixels that the recipe starts at ({error}). Use one without grow."
-            ) from None
 
 
 @contextmanager

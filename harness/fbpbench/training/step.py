@@ -48,12 +48,9 @@ class Step:
         self.progress = Progress(torch.ones((), device=device), recipe.epochs, torch.zeros((), device=device))
         self.total = torch.zeros((), device=device)
         """The loss, summed over the epoch's samples so far."""
-        self.size: int | None = None
-        """What this epoch shrinks its images to."""
 
     def start_epoch(self, epoch: int) -> None:
         self.trained.train()
-        self.size = self.recipe.size_in(epoch)
         self.progress.epoch.fill_(epoch)
         self.position.fill_((epoch - 1) * len(self.schedule) // self.recipe.epochs)
         self.total.zero_()
@@ -61,10 +58,7 @@ class Step:
     def __call__(self, images: Tensor, index: Tensor, transforms: Tensor) -> None:
         self._rates.copy_(self._factors * self.schedule[self.position])
         self.progress.fraction.copy_(self.position.squeeze() / len(self.schedule))
-        images = augment(to_unit(images), transforms, self.recipe)
-        if self.size:
-            images = nn.functional.interpolate(images, self.size, mode="bilinear", antialias=True)
-        outputs = self.network.outputs(images, take(self.fields, index))
+        outputs = self.network.outputs(augment(to_unit(images), transforms, self.recipe), take(self.fields, index))
         value = checked_loss(self.loss(outputs, Batch(**take(self.labels, index)), self.progress))
         self.optimizer.zero_grad()
         self.scaler.scale(value).backward()
