@@ -20,6 +20,8 @@ class CrossEntropy(nn.Module):
         self.register_buffer("weight", rarity ** POWERS[weights])
 
     def forward(self, outputs: Outputs, batch: Batch, progress: Progress) -> Tensor:
-        return nn.functional.cross_entropy(
-            outputs.prediction, batch.target, self.weight, label_smoothing=self.smoothing
+        # With smoothing, torch's own weighted mean waits for the device, which a CUDA graph cannot do.
+        total = nn.functional.cross_entropy(
+            outputs.prediction, batch.target, self.weight, reduction="sum", label_smoothing=self.smoothing
         )
+        return total / self.weight[batch.target].sum()
