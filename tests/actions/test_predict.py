@@ -46,6 +46,10 @@ def test_a_moved_fusion_predicts_without_its_members_or_its_data(cli, own):
     Path("own/r.csv").unlink()
     scores = predicted(cli, "moved", "own")
     assert {id: scores[id] for id in expected} == pytest.approx(expected, abs=1e-4)
+    record = json.loads(Path("moved/record.json").read_text())
+    record["folds"][0]["fitted"] = {"other": [1.0]}
+    write("moved/record.json", json.dumps(record))
+    assert "does not suit its fusion" in cli.refuses("predict", "moved", "own")
 
 
 def test_one_bad_file_does_not_stop_the_rest_and_names_stay_text(cli, own):

@@ -53,6 +53,10 @@ def _load_fold(run: Run, fold: int, workspace: Workspace, compute: Compute, dept
 
     def predict(view: View, samples: Sequence[Sample]) -> Array:
         stacked = np.stack([member.predict(view, samples) for member in members])
-        return checked_predictions(fusion.apply(stacked, fitted), len(samples), task)
+        try:
+            fused = fusion.apply(stacked, fitted)
+        except (KeyError, IndexError, ValueError) as error:
+            raise InputError(f"What {run} fitted does not suit its fusion ({error!r}). Use fuse --force.") from None
+        return checked_predictions(fused, len(samples), task)
 
     return Predictor([model for member in members for model in member.models], predict)
