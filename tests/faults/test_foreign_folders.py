@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -131,3 +132,18 @@ def test_fusing_again_mends_a_carried_member(cli, fused):
     assert "damaged" in cli.refuses("evaluate", fusion["id"], *DATA)
     cli("fuse", *members, "--force")
     assert predictions(cli.json("evaluate", fusion["id"], *DATA)) == pytest.approx(predictions(fusion))
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_the_commit_is_read_without_running_the_repositorys_programs(cli):
+    def git(*arguments):
+        named = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", *arguments]
+        return subprocess.run(named, check=True, capture_output=True, text=True).stdout.strip()
+
+    git("init")
+    git("add", write("notes.txt", "x"))
+    git("commit", "-m", "Start")
+    commit = git("rev-parse", "HEAD")
+    git("config", "core.fsmonitor", "touch sprung #")
+    assert cli.json(*QUICK)["folds"][0]["machine"]["git_commit"] == commit
+    assert not Path("sprung").exists()

@@ -55,6 +55,16 @@ def test_seeds_are_one_row_and_each_row_has_a_verdict(cli, submit):
     )
 
 
+def test_rows_of_one_name_show_how_their_recipes_differ(cli):
+    for rate in (0.001, 0.002):
+        cli("run", *TINY[:4], "--recipe", write("mine.toml", f"epochs = 1\nlr = {rate}"))
+    cli("run", *TINY)
+    cli("leaderboard", "--results", "runs")
+    rows = [line.split("|") for line in Path("leaderboards/synthetic.md").read_text("utf-8").splitlines()]
+    recipes = {cells[11].strip() for cells in rows if len(cells) > 11 and "lenet" in cells[2]}
+    assert recipes == {"mine.toml, lr=0.001", "mine.toml, lr=0.002", "tiny"}
+
+
 def test_only_like_is_ranked_with_like(cli):
     for options in (
         [],

@@ -89,6 +89,12 @@ def test_a_captured_step_follows_the_eager_one_across_epochs(cli, optimizer):
     assert predictions(captured) == pytest.approx(predictions(eager), abs=0.05)
 
 
+@cuda
+def test_a_captured_classifier_learns(cli):
+    options = ("--dataset", "synthetic-expressions", "--model", "lenet", "--loss", "cross-entropy:smoothing=0.1")
+    assert cli.json("run", *options, "--cuda-graph")["metrics"]["accuracy"] > 0.7
+
+
 @pytest.mark.parametrize("name", ["test_vit", "test_efficientnet"])
 def test_mixed_precision_on_a_cpu_follows_float32_in_outputs_and_gradients(name):
     torch.manual_seed(0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import groupby
+from typing import Any
 
 from fbpbench.files import digest
 from fbpbench.messages import one_line
@@ -63,8 +64,9 @@ def render_pages(tables: Sequence[Table], submissions: Mapping[str, Submission])
 def _section(table: Table, pictures: Sequence[str]) -> list[str]:
     header, cells = ranking(table)
     header += ["Recipe", "Pretrained weights", "Parameters", "Training time", "Hardware", "Command"]
+    apart = _settings_apart(table.rows)
     rows = [
-        [*map(markdown, [*shared, *_facts(row)]), f"[{row.first.id}](#{row.first.id})"]
+        [*map(markdown, [*shared, *_facts(row, apart[row])]), f"[{row.first.id}](#{row.first.id})"]
         for shared, row in zip(cells, table.rows, strict=True)
     ]
     blocks = [f"## {markdown(table.title)}"]
@@ -78,12 +80,25 @@ def _section(table: Table, pictures: Sequence[str]) -> list[str]:
     return blocks + _subgroups(table)
 
 
-def _facts(row: Row) -> list[str]:
+def _settings_apart(rows: Sequence[Row]) -> dict[Row, list[str]]:
+    """What tells rows of one name apart, when their recipe was edited between them."""
+    settings = {row: (row.first.training and row.first.training.settings) or {} for row in rows}
+    common: dict[str, dict[str, Any]] = {}
+    for row, own in settings.items():
+        shared = common.get(row.first.name, own)
+        common[row.first.name] = {key: value for key, value in own.items() if (key, value) in shared.items()}
+    return {
+        row: [f"{key}={value}" for key, value in own.items() if key not in common[row.first.name]]
+        for row, own in settings.items()
+    }
+
+
+def _facts(row: Row, settings: Sequence[str]) -> list[str]:
     record, fold = row.first, row.first.folds[0]
     trainings = [record.training, *(member.training for member in record.members)]
     recipes = ", ".join(sorted({training.recipe for training in trainings if training and training.recipe}))
     return [
-        recipes or NONE,
+        ", ".join([recipes or NONE, *settings]),
         fold.weights or (NONE if record.kind == "import" else "none"),
         f"{fold.parameters / 1e6:.1f} M" if fold.parameters else NONE,
         time_taken(row),

@@ -41,8 +41,11 @@ def _peak_memory_mb() -> int | None:
 
 
 def _git_commit() -> str | None:
-    """The working folder's commit, which is where a researcher's own code lives."""
-    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    """The working folder's commit, which is where a researcher's own code lives.
+
+    Asking git for uncommitted edits too would run the hooks and filters of whatever repository this is.
+    """
+    command = ["git", "rev-parse", "--verify", "--quiet", "HEAD"]
     try:
         done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL)
     except OSError:

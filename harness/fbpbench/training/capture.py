@@ -12,7 +12,7 @@ EAGER_STEPS = 3  # cuDNN must pick its kernels, and the optimiser create its sta
 
 
 def should_capture(job: Job, hardware: Hardware) -> bool:
-    """By default wherever it is safe. Asked for where it is not, it is refused."""
+    """Asked for where it is not safe, it is refused. Classification must ask, since no GPU has captured it yet."""
     obstacles = [
         f"{plugin.entry.name} does not declare capturable=True, so --cuda-graph could freeze its logic."
         for plugin in (job.model, job.loss)
@@ -22,7 +22,7 @@ def should_capture(job: Job, hardware: Hardware) -> bool:
         obstacles = ["--cuda-graph needs a CUDA device, and adam, adamw or sgd."]
     if job.cuda_graph and obstacles:
         raise InputError(obstacles[0])
-    return job.cuda_graph is not False and not obstacles
+    return not (obstacles or job.data.dataset.classes) if job.cuda_graph is None else job.cuda_graph
 
 
 class CapturedStep:

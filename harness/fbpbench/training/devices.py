@@ -50,7 +50,7 @@ def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
         found = f"{gpus} CUDA GPU(s)" if gpus else "no such GPU"
         raise InputError(f"Cannot use --device {device}: PyTorch sees {found} here. Use --device auto or cpu.")
     if chosen.type == "cuda":
-        torch.cuda.set_device(chosen.index or 0)  # cudnn.benchmark stays off: its search outlasts a short run.
+        torch.cuda.set_device(chosen.index or 0)  # cudnn.benchmark stays off: it searches anew for each shape.
     if chosen.type == "cpu":
         _keep_freed_memory()
     return Hardware(chosen, _native_precision(chosen) if precision == "auto" else precision)
