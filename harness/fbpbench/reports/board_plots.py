@@ -46,23 +46,16 @@ def time_plot(table: Table, mark: str) -> str | None:
             axes.plot(seconds, value, "o", color=colour, markersize=5)
         axes.set_xscale("log")
         axes.margins(0.12)
-        axes.autoscale_view()
-        to_axes = axes.transScale + axes.transLimits
-        labels: dict[tuple[float, float], list[int]] = {}
-        for rank, seconds, value, _ in points:  # Points that overlap share one label.
-            spot = to_axes.transform((seconds, value))
-            near = (known for known in labels if abs(to_axes.transform(known) - spot).max() < 0.04)
-            labels.setdefault(next(near, (seconds, value)), []).append(rank)
-        for point, ranks in labels.items():
-            unbroken = len(ranks) > 2 and ranks[-1] - ranks[0] == len(ranks) - 1
-            label = f"{ranks[0]}–{ranks[-1]}" if unbroken else ", ".join(map(str, ranks))
-            axes.annotate(label, point, (6, 0), textcoords="offset points", va="center")
+        for place, (rank, seconds, value, _) in enumerate(points):  # Labels on all would overlap.
+            if all(seconds < better[1] for better in points[:place]):
+                axes.annotate(str(rank), (seconds, value), (0, 5), textcoords="offset points", ha="center")
         narrow = max(point[1] for point in points) < 300 * min(point[1] for point in points)
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if narrow else (1,)))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda seconds, _: f"{seconds:g}"))
         axes.xaxis.set_minor_formatter(NullFormatter())
         axes.set(
-            xlabel="Training time in seconds, on each row's own hardware. Labels are ranks.", ylabel=_metric(table)
+            xlabel="Training time in seconds, on each row's own hardware.\nRanks mark rows that no quicker one beats.",
+            ylabel=_metric(table),
         )
         axes.grid()
         return _svg(plot, mark, points)
