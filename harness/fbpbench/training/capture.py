@@ -20,9 +20,11 @@ def should_capture(job: Job, hardware: Hardware) -> bool:
     ]
     if hardware.device.type != "cuda" or (job.recipe and job.recipe.optimizer == "adagrad"):
         obstacles = ["--cuda-graph needs a CUDA device, and adam, adamw or sgd."]
+    if job.cuda_graph is None:
+        return not obstacles and job.data.dataset.task == "regression"
     if job.cuda_graph and obstacles:
         raise InputError(obstacles[0])
-    return not (obstacles or job.data.dataset.classes) if job.cuda_graph is None else job.cuda_graph
+    return job.cuda_graph
 
 
 class CapturedStep:

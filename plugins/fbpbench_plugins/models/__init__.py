@@ -9,16 +9,16 @@ from fbpbench_plugins.citations import BOUGOURZI, LIANG, LIN, OQUAB, TIMM
 HERE = "fbpbench_plugins.models"
 
 BACKBONES = [
-    ("resnext50", "ResNeXt-50 32x4d", "resnext50_32x4d.a1h_in1k"),
-    ("inception-v3", "Inception-v3, without its auxiliary head", "inception_v3.tv_in1k"),
-    ("resnet18", "ResNet-18", "resnet18.a1_in1k"),
-    ("resnet50", "ResNet-50", "resnet50.a1_in1k"),
-    ("resnet101", "ResNet-101", "resnet101.tv_in1k"),
-    ("resnet152", "ResNet-152", "resnet152.tv_in1k"),
-    ("wide-resnet50", "Wide ResNet-50-2", "wide_resnet50_2.tv_in1k"),
-    ("vgg16", "VGG-16", "vgg16.tv_in1k"),
-    ("mobilenetv3", "MobileNetV3-Large", "mobilenetv3_large_100.ra_in1k"),
-    ("convnext-tiny", "ConvNeXt-Tiny", "convnext_tiny.in12k_ft_in1k"),
+    ("resnext50", "ResNeXt-50 32x4d", "resnext50_32x4d.a1h_in1k", BOUGOURZI),
+    ("inception-v3", "Inception-v3, without its auxiliary head", "inception_v3.tv_in1k", BOUGOURZI),
+    ("resnet18", "ResNet-18", "resnet18.a1_in1k", BOUGOURZI),
+    ("resnet50", "ResNet-50", "resnet50.a1_in1k", BOUGOURZI),
+    ("resnet101", "ResNet-101", "resnet101.tv_in1k", BOUGOURZI),
+    ("resnet152", "ResNet-152", "resnet152.tv_in1k", BOUGOURZI),
+    ("wide-resnet50", "Wide ResNet-50-2", "wide_resnet50_2.tv_in1k", BOUGOURZI),
+    ("vgg16", "VGG-16", "vgg16.tv_in1k", BOUGOURZI),
+    ("mobilenetv3", "MobileNetV3-Large", "mobilenetv3_large_100.ra_in1k", TIMM),
+    ("convnext-tiny", "ConvNeXt-Tiny", "convnext_tiny.in12k_ft_in1k", TIMM),
 ]
 FROM_SCRATCH = [
     ("lenet", "LeNet, small and quick, from scratch"),
@@ -53,12 +53,12 @@ def fbpbench_models() -> Iterator[ModelEntry]:
         },
         capturable=True,
     )
-    for name, description, timm_name in BACKBONES:
+    for name, description, timm_name, citation in BACKBONES:
         yield ModelEntry(
             name,
             description,
             f"{HERE}.backbones:backbone",
-            citation=TIMM if name in ("mobilenetv3", "convnext-tiny") else BOUGOURZI,
+            citation=citation,
             options={"weights": WEIGHTS, "size": SIZE},
             fixed={"name": timm_name},
             capturable=True,
