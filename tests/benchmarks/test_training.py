@@ -2,6 +2,7 @@
 
 import multiprocessing
 import time
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -16,7 +17,12 @@ from fbpbench.data.sampling import Sampling
 from support import history
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-IMAGES, EPOCHS = (1500 if DEVICE == "cuda" else 165), 2
+IMAGES, TRIALS = (1500, 3) if DEVICE == "cuda" else (165, 5)  # A shared machine's speed drifts by the minute.
+EPOCHS, SCRIPTS = 2, ("plain", "expert")
+
+
+def spread(trials):
+    return "; ".join(f"{np.median(own):.2f} ({min(own):.2f} to {max(own):.2f})" for own in np.transpose(trials))
 
 
 def harness(root, cuda_graph):
@@ -65,14 +71,23 @@ def test_training_and_evaluation_speed(benchmark, cli, real_scut, monkeypatch):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             return pool.submit(function, *arguments).result()
 
-    scripts = {name: apart(loops.script, train, test, EPOCHS, DEVICE, name == "expert") for name in ("plain", "expert")}
-    ours = {"fbpbench": benchmark.pedantic(apart, (harness, real_scut, None), rounds=1)}
-    if DEVICE == "cuda":
-        ours["fbpbench --no-cuda-graph"] = apart(harness, real_scut, False)
-    print(f"\n{ours['fbpbench'][2]['hardware']}, {ours['fbpbench'][2]['precision']}, torch {torch.__version__}")
-    for name, (training, evaluation, *_) in (scripts | ours).items():
-        ratios = [f"{training / a:.2f}x and {evaluation / b:.2f}x {other}" for other, (a, b) in scripts.items()]
-        print(f"{name}: {training:.2f} images/s in training, {evaluation:.1f} in evaluation; {'; '.join(ratios)}")
+    speeds = defaultdict(list)
+
+    def trial():
+        for name in SCRIPTS:
+            speeds[name].append(apart(loops.script, train, test, EPOCHS, DEVICE, name == "expert"))
+        if DEVICE == "cuda":
+            speeds["fbpbench --no-cuda-graph"].append(apart(harness, real_scut, False)[:2])
+        *ours, machine = apart(harness, real_scut, None)
+        speeds["fbpbench"].append(ours)
+        return machine
+
+    machine = benchmark.pedantic(trial, rounds=TRIALS)
+    print(f"\n{machine['hardware']}, {machine['precision']}, torch {torch.__version__}: training; evaluation")
+    for name, own in speeds.items():
+        print(f"{name}, in images/s: {spread(own)}")
+    for name in SCRIPTS:
+        print(f"fbpbench against {name}, trial by trial: {spread(np.divide(speeds['fbpbench'], speeds[name]))}")
 
 
 def test_mixed_precision_is_as_accurate_as_float32(cli, real_scut):

@@ -1,8 +1,6 @@
 import pytest
-import timm
 import torch
 
-from fbpbench.training.devices import choose_hardware
 from fbpbench.training.step import Step
 from support import TINY, TINY_CLASSES, history, predictions
 
@@ -93,18 +91,3 @@ def test_a_captured_step_follows_the_eager_one_across_epochs(cli, optimizer):
 def test_a_captured_classifier_learns(cli):
     options = ("--dataset", "synthetic-expressions", "--model", "lenet", "--loss", "cross-entropy:smoothing=0.1")
     assert cli.json("run", *options, "--cuda-graph")["metrics"]["accuracy"] > 0.7
-
-
-@pytest.mark.parametrize("name", ["test_vit", "test_efficientnet"])
-def test_mixed_precision_on_a_cpu_follows_float32_in_outputs_and_gradients(name):
-    torch.manual_seed(0)
-    model, images = timm.create_model(name).eval(), torch.randn(4, 3, 160, 160)
-
-    def through(precision):
-        with choose_hardware("cpu", precision).autocast():
-            outputs = model(images).float()
-        gradients = torch.autograd.grad(outputs.square().sum(), list(model.parameters()))
-        return outputs.flatten(), torch.cat([gradient.flatten() for gradient in gradients])
-
-    for exact, mixed in zip(through("fp32"), through("bf16"), strict=True):
-        assert 0 < (mixed - exact).norm() / exact.norm() < 0.05

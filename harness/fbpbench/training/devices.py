@@ -11,7 +11,7 @@ import torch
 from fbpbench.errors import InputError
 from fbpbench.results.provenance import describe_machine, processor
 from fbpbench.results.record import Machine
-from fbpbench.training.cpu_kernels import faster_cpu_kernels
+from fbpbench.training.cpu_kernels import FasterCpuKernels
 
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
@@ -29,7 +29,7 @@ class Hardware:
                 # A CUDA graph would replay cached casts stale, and each weight is used once a step anyway.
                 stack.enter_context(torch.autocast(self.device.type, DTYPES[self.precision], cache_enabled=False))
                 if self.device.type == "cpu":
-                    stack.enter_context(faster_cpu_kernels())
+                    stack.enter_context(FasterCpuKernels())
             yield
 
     def describe(self) -> Machine:
