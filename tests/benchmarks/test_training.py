@@ -90,11 +90,18 @@ def test_training_and_evaluation_speed(benchmark, cli, real_scut, monkeypatch):
         print(f"fbpbench against {name}, trial by trial: {spread(np.divide(speeds['fbpbench'], speeds[name]))}")
 
 
-def test_mixed_precision_is_as_accurate_as_float32(cli, real_scut):
-    options = ("run", "--model", "lenet", "--recipe", "scratch", "--tune", "--data-root", real_scut)
+@pytest.mark.parametrize(
+    "model", [("lenet", "--recipe", "scratch"), ("mobilenetv3", "--recipe", "fast", "--epochs", 4)]
+)
+def test_mixed_precision_is_as_accurate_as_float32(cli, real_scut, model):
+    options = ("run", "--model", *model, "--tune", "--data-root", real_scut)
     scores = {
         precision: [cli.json(*options, "--precision", precision, "--seed", seed)["metrics"]["pc"] for seed in range(3)]
         for precision in ("fp32", "bf16")
     }
-    print("".join(f"\n{name}: PC {np.mean(own):.4f} ± {np.std(own, ddof=1):.4f}" for name, own in scores.items()))
+    print(
+        "".join(
+            f"\n{model[0]}, {name}: PC {np.mean(own):.4f} ± {np.std(own, ddof=1):.4f}" for name, own in scores.items()
+        )
+    )
     assert np.mean(scores["bf16"]) == pytest.approx(np.mean(scores["fp32"]), abs=max(map(np.ptp, scores.values())))

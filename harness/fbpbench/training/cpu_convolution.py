@@ -44,7 +44,7 @@ def _weight_route(weight: Tensor, how: Geometry, positions: int) -> WeightRoute 
         return _as_product if how.dilation == (1, 1) and positions <= POSITIONS_PER_FILTER * filters else None
     if width == 1:
         slow = max(weight.shape[2:]) > 3 or how.dilation != (1, 1)
-        return _as_depthwise_convolution if slow else _directly
+        return _as_depthwise_convolution if slow and filters == how.groups else _directly
     return _in_wider_groups if width in (2, 4) and how.groups % (FULL_WIDTH // width) == 0 else None
 
 
