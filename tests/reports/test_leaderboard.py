@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import shutil
+import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -63,6 +64,24 @@ def test_rows_of_one_name_show_how_their_recipes_differ(cli):
     rows = [line.split("|") for line in Path("leaderboards/synthetic.md").read_text("utf-8").splitlines()]
     recipes = {cells[11].strip() for cells in rows if len(cells) > 11 and "lenet" in cells[2]}
     assert recipes == {"mine.toml, lr=0.001", "mine.toml, lr=0.002", "tiny"}
+
+
+def test_a_command_stands_with_the_commits_at_which_it_ran(cli):
+    def git(*words):
+        author = ("-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false")
+        return subprocess.check_output(["git", *author, *words], text=True)
+
+    git("init", "-q")
+    runs, commits = [], []
+    for seed in range(2):
+        git("commit", "--allow-empty", "-m", str(seed))
+        commits.append(git("rev-parse", "--short=12", "HEAD").strip())
+        runs.append(cli.json("run", *TINY, "--seed", seed)["id"])
+    cli("fuse", *runs, "--fusion", "mean")
+    cli("leaderboard", "--results", "runs")
+    lines = Path("leaderboards/synthetic.md").read_text("utf-8").splitlines()
+    shown = sorted(line.partition("Git commit: ")[2] for line in lines if line.startswith("Method: "))
+    assert shown == ["", ", ".join(sorted(commits))]
 
 
 def test_only_like_is_ranked_with_like(cli):

@@ -132,14 +132,23 @@ def _commands(tables: Sequence[Table], submissions: Mapping[str, Submission]) ->
     blocks = ["## Commands"]
     for id, row in sorted(rows.items()):
         told = submissions.get(id, Submission())
-        credit = [
-            f"{label}: {text}" for label, text in (("Author", told.author), ("Plugin", told.plugin_source)) if text
-        ]
+        facts = {
+            "Method": row.first.name,
+            "Author": told.author,
+            "Plugin": told.plugin_source,
+            "Git commit": ", ".join(_commits(row)),
+        }
         commands = dict.fromkeys(command for record in row.records for command in record.commands)
         # An indented block, unlike a fenced one, cannot be closed from inside.
-        blocks += [f"### {id}", markdown(". ".join([f"Method: {row.first.name}", *credit]))]
+        blocks += [f"### {id}", markdown(". ".join(f"{label}: {text}" for label, text in facts.items() if text))]
         blocks.append("\n".join(f"    {one_line(command)}" for command in commands))
     return blocks
+
+
+def _commits(row: Row) -> list[str]:
+    """A recipe or a plugin may have changed since. A fusion's own commit would say nothing of its members'."""
+    machines = [fold.machine for record in row.records if not record.members for fold in record.folds]
+    return sorted({machine.git_commit[:12] for machine in machines if machine and machine.git_commit})
 
 
 def _pictures(table: Table) -> dict[str, str]:
