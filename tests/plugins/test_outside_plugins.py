@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import trees
-from support import ROOT, TINY_CLASSES, history, pip_install, write
+from support import ROOT, TINY, TINY_CLASSES, history, pip_install, predictions, write
 
 DRAWN = ("--dataset", "synthetic", "--model", "lenet")
 USES = {
@@ -121,6 +121,39 @@ class Net(nn.Module):
 def fbpbench_models():
     return [fbpbench.ModelEntry("habits", "", lambda task: fbpbench.Model(Net(), 16, 32))]
 """
+
+
+RECOMPUTED = """
+import fbpbench
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+class Net(nn.Module):
+    def __init__(self, how):
+        super().__init__()
+        self.how, self.stem, self.conv, self.dense = how, nn.Conv2d(3, 4, 1), nn.Conv2d(4, 8, 5, 3), nn.Linear(800, 16)
+    def rest(self, x):
+        return self.dense(self.conv(x).relu().view(len(x), -1))
+    def forward(self, x):
+        if self.how == "kept" or not self.training:
+            return self.rest(self.stem(x))
+        return checkpoint(self.rest, self.stem(x), use_reentrant=self.how == "reentrant")
+
+@fbpbench.hookimpl
+def fbpbench_models():
+    build = lambda task, how: fbpbench.Model(Net(how), 16, 32)
+    return [fbpbench.ModelEntry("thrifty", "", build, options={"how": "hooks"})]
+"""
+
+
+def test_a_model_may_flatten_by_view_under_gradient_checkpointing(cli):
+    plugin = ("--plugin", write("recomputed.py", RECOMPUTED))
+    assert cli.json("plugin", "check", "thrifty", *plugin)["ok"]
+    kept, *recomputed = (
+        predictions(cli.json("run", *TINY, "--precision", "fp32", "--model", f"thrifty:how={how}", *plugin))
+        for how in ("kept", "hooks", "reentrant")
+    )
+    assert recomputed == [pytest.approx(kept, abs=1e-4)] * 2
 
 
 def test_a_model_may_flatten_by_view_and_have_lazy_or_tied_modules(cli):

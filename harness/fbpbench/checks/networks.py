@@ -61,7 +61,7 @@ class Bench:
     def expect_gradients(self, value: Tensor, cure: str) -> None:
         expect(value.requires_grad, cure)
         self.network.zero_grad()
-        value.backward()
+        self.network.backward(value)
         gradients = [parameter.grad for parameter in self.network.parameters() if parameter.grad is not None]
         finite = value.isfinite().all() and all(gradient.isfinite().all() for gradient in gradients)
         expect(finite, "The value or its gradient is not finite. Guard every log, square root and division against 0.")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.autograd.graph import get_gradient_edge
 from torch.overrides import TorchFunctionMode
 
 from fbpbench.arrays import Array
@@ -85,6 +86,13 @@ class Network(nn.Module):
                 raise
         self._flattens_by_view = True
         return self._features(images, fields)
+
+    def backward(self, loss: Tensor) -> None:
+        if not self._flattens_by_view:
+            loss.backward()
+            return
+        with ViewAsReshape():  # For the parts that checkpointing runs again. Given a tensor, torch leaves the mode.
+            torch.autograd.backward([get_gradient_edge(loss)], [torch.ones_like(loss)])
 
     def forward(self, images: Tensor, **fields: Any) -> Tensor:
         """Scores on the dataset's scale, or class probabilities, from images (n, 3, size, size) in 0..1."""

@@ -61,7 +61,7 @@ class Step:
         outputs = self.network.outputs(augment(to_unit(images), transforms, self.recipe), take(self.fields, index))
         value = checked_loss(self.loss(outputs, Batch(**take(self.labels, index)), self.progress))
         self.optimizer.zero_grad()
-        self.scaler.scale(value).backward()
+        self.network.backward(self.scaler.scale(value))
         if self.recipe.clip:
             self.scaler.unscale_(self.optimizer)
             trained = [parameter for group in self.optimizer.param_groups for parameter in group["params"]]
