@@ -104,25 +104,6 @@ def test_the_plugin_guides_examples_run(cli):
     assert {name for name, _ in files} == {arguments[arguments.index("--plugin") + 1] for arguments in commands}
 
 
-HABITS = """
-import torch, fbpbench
-from torch import nn
-
-class Net(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.conv, self.norm, self.dense = nn.LazyConv2d(8, 5, 2), nn.BatchNorm2d(8), nn.LazyLinear(16)
-        self.tied = self.norm
-    def forward(self, x):
-        x = self.norm(self.conv(x)).relu()
-        return self.dense(x.view(x.size(0), -1))
-
-@fbpbench.hookimpl
-def fbpbench_models():
-    return [fbpbench.ModelEntry("habits", "", lambda task: fbpbench.Model(Net(), 16, 32))]
-"""
-
-
 RECOMPUTED = """
 import fbpbench
 from torch import nn
@@ -154,6 +135,25 @@ def test_a_model_may_flatten_by_view_under_gradient_checkpointing(cli):
         for how in ("kept", "hooks", "reentrant")
     )
     assert recomputed == [pytest.approx(kept, abs=1e-4)] * 2
+
+
+HABITS = """
+import torch, fbpbench
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.norm, self.dense = nn.LazyConv2d(8, 5, 2), nn.BatchNorm2d(8), nn.LazyLinear(16)
+        self.tied = self.norm
+    def forward(self, x):
+        x = self.norm(self.conv(x)).relu()
+        return self.dense(x.view(x.size(0), -1))
+
+@fbpbench.hookimpl
+def fbpbench_models():
+    return [fbpbench.ModelEntry("habits", "", lambda task: fbpbench.Model(Net(), 16, 32))]
+"""
 
 
 def test_a_model_may_flatten_by_view_and_have_lazy_or_tied_modules(cli):
