@@ -12,6 +12,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import fbpbench
 from fbpbench.cli import main
 
 ROOT = Path(__file__).parents[1]
@@ -54,6 +55,12 @@ class Cli:
         assert result.out == ""
         assert result.err.count("Error: ") >= 1
         return result.err.partition("Error: ")[2]
+
+
+def build(spec):
+    """A built-in model for regression, without pretrained weights."""
+    task = fbpbench.Task("regression", pretrained=False)
+    return fbpbench.Workspace().registry.resolve(fbpbench.ModelEntry, spec).build(task)
 
 
 def command(*arguments):

@@ -5,15 +5,9 @@ import timm
 import torch
 from safetensors.torch import load_file, save_file
 
-import fbpbench
-from support import TINY, TINY_CLASSES, fresh, predictions
+from support import TINY, TINY_CLASSES, build, fresh, predictions
 
 DRAWN = ("--dataset", "synthetic:samples=40", "--epochs", "1")
-
-
-def build(spec):
-    task = fbpbench.Task("regression", pretrained=False)
-    return fbpbench.Workspace().registry.resolve(fbpbench.ModelEntry, spec).build(task)
 
 
 def test_rex_incep_is_the_papers_network():
@@ -132,14 +126,3 @@ def test_dinov2_keeps_its_lower_blocks_and_takes_any_size():
         assert model.body(torch.rand(2, 3, size, size)).shape == (2, 768)
     assert tokens == [1 + 16, 1 + 9]
     assert [block.mlp.fc1.weight.requires_grad for block in blocks] == [False, False, True, True, True]
-
-
-def test_inception_computes_what_timms_does_from_the_same_weights():
-    torch.manual_seed(0)
-    ours, theirs = build("inception-v3:size=107").body, timm.create_model("inception_v3", num_classes=0)
-    ours.load_state_dict(theirs.state_dict())
-    images, results = torch.randn(3, 3, 107, 107, dtype=torch.float64), []
-    for module in (ours, theirs):
-        features = module.double().train()(images)
-        results.append([features, *torch.autograd.grad(features.square().sum(), list(module.parameters()))])
-    torch.testing.assert_close(*results, rtol=1e-6, atol=1e-6)

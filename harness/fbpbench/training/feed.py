@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_map
 from fbpbench.arrays import Array
 
 GPU_SHARE = 0.25  # Of the free memory: the most that one split's crops may take.
-PIXELS_PER_BATCH = {"cpu": 32 * 224 * 224, "mps": 64 * 224 * 224, "cuda": 128 * 224 * 224}
+PIXELS_PER_BATCH = {"cpu": 64 * 224 * 224, "mps": 64 * 224 * 224, "cuda": 128 * 224 * 224}
 
 
 class Feed:

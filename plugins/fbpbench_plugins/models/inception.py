@@ -4,42 +4,57 @@ from functools import partial
 from typing import Any
 
 import torch
-from timm.models.inception_v3 import InceptionA, InceptionC, InceptionE
+from timm.layers.conv_bn_act import ConvNormAct
+from timm.models.inception_v3 import InceptionA, InceptionB, InceptionC, InceptionD, InceptionE, InceptionV3
 from torch import Tensor, nn
+from torch.nn import functional
 
 from fbpbench_plugins.models.streams import side_by_side
+from fbpbench_plugins.models.units import normalise, unit
 
-BLOCKS = (InceptionA, InceptionC, InceptionE)
+BLOCKS = (InceptionA, InceptionB, InceptionC, InceptionD, InceptionE)
+
+
+class Layer(nn.Module):
+    def __init__(self, layer: Any) -> None:
+        super().__init__()
+        self.conv, self.bn = layer.conv, layer.bn
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return unit(self.conv, self.bn, maps)
 
 
 class Block(nn.Module):
     def __init__(self, block: nn.Module) -> None:
         super().__init__()
-        paths: dict[str, dict[str, list[nn.Module]]] = {}
+        paths: dict[str, dict[str, list[Layer]]] = {}
         for name, layer in block.named_children():  # As in branch3x3_2a: the path, the stage, and one of two halves.
-            self.add_module(name, layer)
+            self.add_module(name, own := Layer(layer))
             path, _, stage = name.partition("_")
-            paths.setdefault(path, {}).setdefault(stage.rstrip("ab"), []).append(layer)
+            paths.setdefault(path, {}).setdefault(stage.rstrip("ab"), []).append(own)
         self._paths = [list(stages.values()) for path, stages in paths.items() if path != "branch"]
 
     def forward(self, maps: Tensor) -> Tensor:
-        parts = [*(partial(_follow, path) for path in self._paths), partial(_pool, self.branch_pool)]
-        return torch.cat(side_by_side(parts, maps), 1)
+        return torch.cat(side_by_side([*(partial(_follow, path) for path in self._paths), self._pool], maps), 1)
+
+    def _pool(self, maps: Tensor) -> Tensor:
+        """Averaging commutes with a 1×1 convolution, which leaves four to ten times fewer channels to average."""
+        if (layer := getattr(self, "branch_pool", None)) is None:
+            return functional.max_pool2d(maps, 3, stride=2)
+        return normalise(layer.bn, functional.avg_pool2d(layer.conv(maps), 3, stride=1, padding=1))
 
 
-def _follow(stages: list[list[nn.Module]], maps: Tensor) -> Tensor:
+def _follow(stages: list[list[Layer]], maps: Tensor) -> Tensor:
     for layers in stages:
         maps = layers[0](maps) if len(layers) == 1 else torch.cat([layer(maps) for layer in layers], 1)
     return maps
 
 
-def _pool(layer: Any, maps: Tensor) -> Tensor:
-    """Averaging commutes with a 1×1 convolution, which leaves four to ten times fewer channels to average."""
-    pooled: Tensor = layer.bn(nn.functional.avg_pool2d(layer.conv(maps), 3, stride=1, padding=1))
-    return pooled
-
-
 def quicken(model: nn.Module) -> None:
+    if type(model) is not InceptionV3:
+        return
     for name, child in list(model.named_children()):
         if isinstance(child, BLOCKS):
             model.add_module(name, Block(child))
+        elif isinstance(child, ConvNormAct):
+            model.add_module(name, Layer(child))

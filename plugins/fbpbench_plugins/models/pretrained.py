@@ -10,7 +10,7 @@ import torch
 from timm.models import get_pretrained_cfg, load_state_dict
 
 from fbpbench import InputError, Task, unknown
-from fbpbench_plugins.models.inception import quicken
+from fbpbench_plugins.models import inception, resnet
 
 LARGEST_DEFAULT = 384  # Some transformers were last trained at 518 pixels, far more than a face crop holds.
 
@@ -62,7 +62,8 @@ def create(task: Task, name: str, weights: str, size: int, **arguments: Any) -> 
             f"Cannot load the pretrained weights {file or name} ({cause}). Check the connection to the model hub, "
             "name a local file with weights=FILE, or train from scratch with weights=none."
         ) from None
-    quicken(module)
+    inception.quicken(module)
+    resnet.quicken(module)
     label = None if weights == "none" else file.name if file else f"{architecture}.{config.tag}"
     return Pretrained(module, _width(module, name, size), size, tuple(config.mean), tuple(config.std), label)
 

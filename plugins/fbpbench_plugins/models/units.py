@@ -1,0 +1,29 @@
+"""A convolution, its batch normalisation, a shortcut and a ReLU, worked out together where that is quicker."""
+
+import torch
+from torch import Tensor, nn
+
+
+def unit(
+    conv: nn.Conv2d, norm: nn.BatchNorm2d, maps: Tensor, shortcut: Tensor | None = None, relu: bool = True
+) -> Tensor:
+    """`relu(norm(conv(maps)) + shortcut)`, for a convolution without a bias."""
+    if maps.is_cpu and not norm.training:
+        return _finish(conv._conv_forward(maps, *_folded(conv, norm)), shortcut, relu)
+    return normalise(norm, conv(maps), shortcut, relu)
+
+
+def normalise(norm: nn.BatchNorm2d, maps: Tensor, shortcut: Tensor | None = None, relu: bool = True) -> Tensor:
+    return _finish(nn.BatchNorm2d.forward(norm, maps), shortcut, relu)
+
+
+def _finish(maps: Tensor, shortcut: Tensor | None, relu: bool) -> Tensor:
+    maps = maps if shortcut is None else maps.add_(shortcut)
+    return maps.relu_() if relu else maps
+
+
+def _folded(conv: nn.Conv2d, norm: nn.BatchNorm2d) -> tuple[Tensor, Tensor]:
+    """The weight and bias of the one convolution that does the work of both layers."""
+    assert norm.running_mean is not None and norm.running_var is not None  # noqa: PT018
+    scale = norm.weight * torch.rsqrt(norm.running_var + norm.eps)
+    return conv.weight * scale.view(-1, 1, 1, 1), norm.bias - norm.running_mean * scale
