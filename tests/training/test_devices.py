@@ -91,3 +91,10 @@ def test_a_captured_step_follows_the_eager_one_across_epochs(cli, optimizer):
 def test_a_captured_classifier_learns(cli):
     options = ("--dataset", "synthetic-expressions", "--model", "lenet", "--loss", "cross-entropy:smoothing=0.1")
     assert cli.json("run", *options, "--cuda-graph")["metrics"]["accuracy"] > 0.7
+
+
+@cuda
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_rex_incep_learns_in_a_graph(cli, precision):
+    options = ("--dataset", "synthetic", "--model", "rex-incep:weights=none,size=96", "--epochs", 12)
+    assert cli.json("run", *options, "--precision", precision)["metrics"]["pc"] > 0.7

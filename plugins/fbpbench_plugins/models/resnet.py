@@ -5,6 +5,7 @@ from typing import Any
 from timm.models.resnet import BasicBlock, Bottleneck, ResNet
 from torch import Tensor, nn
 
+from fbpbench_plugins.models.streams import side_by_side
 from fbpbench_plugins.models.units import normalise, unit
 
 DEPTHS = {BasicBlock: 2, Bottleneck: 3}
@@ -21,8 +22,11 @@ class Residual(nn.Module):
         self._projection = list(block.downsample or ())
 
     def forward(self, maps: Tensor) -> Tensor:
-        shortcut = self._project(maps) if self._projection else maps
-        return unit(*self._units[-1], self._inner(maps), shortcut)
+        if self._projection:
+            inner, shortcut = side_by_side([self._inner, self._project], maps)
+        else:
+            inner, shortcut = self._inner(maps), maps
+        return unit(*self._units[-1], inner, shortcut)
 
     def _inner(self, maps: Tensor) -> Tensor:
         for conv, norm in self._units[:-1]:

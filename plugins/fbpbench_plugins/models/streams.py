@@ -7,9 +7,14 @@ import torch
 from torch import Tensor
 
 
+def is_captured(tensor: Tensor) -> bool:
+    """Whether work on it is being recorded into a CUDA graph."""
+    return tensor.is_cuda and torch.cuda.is_current_stream_capturing()
+
+
 def side_by_side(parts: Sequence[Callable[[Tensor], Tensor]], inputs: Tensor) -> list[Tensor]:
     """Each part's output. While a CUDA graph is captured, each gets a stream, which the backward pass follows."""
-    if not (inputs.is_cuda and torch.cuda.is_current_stream_capturing()):
+    if not is_captured(inputs):
         return [part(inputs) for part in parts]
     main = torch.cuda.current_stream()
     sides = [_side_stream(main, len(parts), position) for position in range(1, len(parts))]

@@ -1,7 +1,14 @@
 """A convolution, its batch normalisation, a shortcut and a ReLU, worked out together where that is quicker."""
 
+import functools
+
 import torch
 from torch import Tensor, nn
+
+from fbpbench_plugins.models.gpu_convolution import convolve
+from fbpbench_plugins.models.streams import is_captured
+
+AMPERE = 80
 
 
 def unit(
@@ -10,10 +17,14 @@ def unit(
     """`relu(norm(conv(maps)) + shortcut)`, for a convolution without a bias."""
     if maps.is_cpu and not norm.training:
         return _finish(conv._conv_forward(maps, *_folded(conv, norm)), shortcut, relu)
-    return normalise(norm, conv(maps), shortcut, relu)
+    return normalise(norm, convolve(conv, maps) if is_captured(maps) else conv(maps), shortcut, relu)
 
 
 def normalise(norm: nn.BatchNorm2d, maps: Tensor, shortcut: Tensor | None = None, relu: bool = True) -> Tensor:
+    if norm.training and is_captured(maps) and _has_triton():  # Outside a graph, its launches cost too much.
+        from fbpbench_plugins.models import gpu_norm
+
+        return gpu_norm.normalise(norm, maps, shortcut, relu)
     return _finish(nn.BatchNorm2d.forward(norm, maps), shortcut, relu)
 
 
@@ -27,3 +38,15 @@ def _folded(conv: nn.Conv2d, norm: nn.BatchNorm2d) -> tuple[Tensor, Tensor]:
     assert norm.running_mean is not None and norm.running_var is not None  # noqa: PT018
     scale = norm.weight * torch.rsqrt(norm.running_var + norm.eps)
     return conv.weight * scale.view(-1, 1, 1, 1), norm.bias - norm.running_mean * scale
+
+
+@functools.cache
+def _has_triton() -> bool:
+    """Torch brings it on Linux only, and its driver fails to start without a C compiler and Python's headers."""
+    try:
+        from triton.runtime import driver
+
+        target = driver.active.get_current_target()
+    except Exception:
+        return False
+    return bool(target.backend == "cuda" and target.arch >= AMPERE)
