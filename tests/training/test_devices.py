@@ -88,9 +88,12 @@ def test_a_captured_step_follows_the_eager_one_across_epochs(cli, optimizer):
 
 
 @cuda
-def test_a_captured_classifier_learns(cli):
+def test_a_classifier_is_captured_and_learns(cli, monkeypatch):
+    replays, replay = [], torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda graph: replays.append(replay(graph)))
     options = ("--dataset", "synthetic-expressions", "--model", "lenet", "--loss", "cross-entropy:smoothing=0.1")
-    assert cli.json("run", *options, "--cuda-graph")["metrics"]["accuracy"] > 0.7
+    assert cli.json("run", *options)["metrics"]["accuracy"] > 0.7
+    assert replays
 
 
 @cuda

@@ -38,7 +38,7 @@ class RunSpec(Sampling, Compute):
     seed: int = 0
     init: str | None = None
     cuda_graph: bool | None = None
-    """None: in regression, where it is safe."""
+    """None: where it is safe."""
     force: bool = False
 
 

@@ -35,7 +35,7 @@ def run(
     precision: shared.Precision = None,
     cuda_graph: Annotated[
         bool | None,
-        Option("--cuda-graph/--no-cuda-graph", help="Replay the step as a CUDA graph. Default: in regression."),
+        Option("--cuda-graph/--no-cuda-graph", help="Replay the step as a CUDA graph. Default: where it is safe."),
     ] = None,
     force: shared.Force = False,
     data_root: shared.DataRoot = None,

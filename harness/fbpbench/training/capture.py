@@ -12,7 +12,7 @@ EAGER_STEPS = 3  # cuDNN must pick its kernels, and the optimiser create its sta
 
 
 def should_capture(job: Job, hardware: Hardware) -> bool:
-    """Asked for where it is not safe, it is refused. Classification must ask, since no GPU has captured it yet."""
+    """Asked for where it is not safe, it is refused."""
     obstacles = [
         f"{plugin.entry.name} does not declare capturable=True, so --cuda-graph could freeze its logic."
         for plugin in (job.model, job.loss)
@@ -21,7 +21,7 @@ def should_capture(job: Job, hardware: Hardware) -> bool:
     if hardware.device.type != "cuda" or (job.recipe and job.recipe.optimizer == "adagrad"):
         obstacles = ["--cuda-graph needs a CUDA device, and adam, adamw or sgd."]
     if job.cuda_graph is None:
-        return not obstacles and job.data.dataset.task == "regression"
+        return not obstacles
     if job.cuda_graph and obstacles:
         raise InputError(obstacles[0])
     return job.cuda_graph
