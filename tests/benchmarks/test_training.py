@@ -80,6 +80,7 @@ def test_training_and_evaluation_speed(benchmark, cli, real_scut, monkeypatch):
             speeds["fbpbench --no-cuda-graph"].append(apart(harness, real_scut, False)[:2])
         *ours, machine = apart(harness, real_scut, None)
         speeds["fbpbench"].append(ours)
+        print({name: np.round(own[-1], 2).tolist() for name, own in speeds.items()})
         return machine
 
     machine = benchmark.pedantic(trial, rounds=TRIALS)
