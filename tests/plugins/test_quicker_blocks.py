@@ -9,7 +9,6 @@ import pytest
 import timm
 import torch
 from torch import nn
-from torch.nn import functional
 
 from support import build
 
@@ -83,7 +82,7 @@ def test_a_graph_is_as_close_to_float64_as_timms_own_float32(name, size, frozen,
 
 
 def check_fused_normalisation(device, dtype, shape, tolerance):
-    from fbpbench_plugins.models.gpu_norm import Normalise
+    from fbpbench_plugins.models.gpu_norm import normalise
 
     torch.manual_seed(0)
     for added, relu in ((False, True), (True, True), (False, False)):
@@ -93,7 +92,7 @@ def check_fused_normalisation(device, dtype, shape, tolerance):
         maps, shortcut = ((torch.randn(shape, device=device) + mean).to(dtype).requires_grad_() for mean in (far, 0))
         gradient = torch.randn(shape[0], *shape[2:], shape[1] + 16).to(maps).permute(0, 3, 1, 2)[:, 16:]
         gradient = gradient if relu else gradient.contiguous()
-        result = Normalise.apply(maps, ours.weight, ours.bias, shortcut if added else None, ours, relu)
+        result = normalise(ours, maps, shortcut if added else None, relu)
         truth = exact(maps.double()) + shortcut.double() * added
         assert distance(result, truth.relu() if relu else truth) < tolerance
         found, expected = (
@@ -103,27 +102,14 @@ def check_fused_normalisation(device, dtype, shape, tolerance):
         assert max(map(distance, found, expected)) < tolerance
 
 
-def check_pooling(device, dtype, shape, tolerance):
-    from fbpbench_plugins.models.gpu_pooling import Average, Maximum
-
-    torch.manual_seed(0)
-    maps = torch.randint(-9, 3, shape).to(device, dtype).requires_grad_()  # Many ties, and windows all below zero.
-    pairs = [(Maximum.apply(maps, padding), functional.max_pool2d(maps.double(), 3, 2, padding)) for padding in (0, 1)]
-    for result, truth in [*pairs, (Average.apply(maps), functional.avg_pool2d(maps.double(), 3, 1, 1))]:
-        gradient = torch.randn_like(result)
-        assert distance(result, truth) < tolerance
-        assert distance(*(torch.autograd.grad(output, maps, gradient)[0] for output in (result, truth))) < tolerance
-
-
 @cuda
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 5e-3), (torch.float16, 1e-3)])
-def test_the_kernels_on_a_gpu(dtype, tolerance):
-    for shape in ((15, 32, 149, 149), (15, 80, 17, 17), (2, 2048, 3, 4)):
+def test_fused_normalisation_on_a_gpu(dtype, tolerance):
+    for shape in ((15, 32, 149, 149), (15, 80, 17, 17), (2, 2048, 3, 2)):
         check_fused_normalisation("cuda", dtype, shape, tolerance)
-        check_pooling("cuda", dtype, shape, tolerance)
 
 
-def test_the_kernels_in_tritons_interpreter():
+def test_fused_normalisation_in_tritons_interpreter():
     pytest.importorskip("triton")
     subprocess.run(
         [sys.executable, __file__],
@@ -137,4 +123,3 @@ if __name__ == "__main__":
 
     gpu_norm.MOST_PER_STRIP = 2  # So that a program has several tiles even on small maps.
     check_fused_normalisation("cpu", torch.float32, (3, 40, 11, 9), 1e-4)
-    check_pooling("cpu", torch.float32, (2, 40, 5, 6), 1e-6)

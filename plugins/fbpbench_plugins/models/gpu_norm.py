@@ -1,7 +1,7 @@
 """Batch normalisation, a shortcut and a ReLU as two Triton kernels each way, where torch launches a dozen.
 
-A program takes every n-th tile of a strip. The first kernel leaves each program's sums, and the second adds them up
-in a fixed order, so no result hangs on timing.
+Maps are read as a matrix with a row for each pixel. A program takes a strip of channels and every n-th tile of rows.
+The first kernel leaves each program's sums, and the second adds them up in a fixed order, so no result hangs on timing.
 """
 
 from typing import Any
@@ -11,20 +11,22 @@ import triton
 import triton.language as tl
 from torch import Tensor, nn
 
-from fbpbench_plugins.models.gpu_tiles import STRIP, dense, extent, read, strip, tile
-
-ROWS = tl.constexpr(128)
+ROWS, STRIP = tl.constexpr(128), tl.constexpr(32)
 PROGRAMS, MOST_PER_STRIP = 512, 256
 
 
-class Normalise(torch.autograd.Function):
-    """`relu(norm(maps) + shortcut)` in training, with the running statistics updated."""
+def normalise(norm: nn.BatchNorm2d, maps: Tensor, shortcut: Tensor | None, relu: bool) -> Tensor:
+    """As `relu(norm(maps) + shortcut)` in training, with the running statistics updated."""
+    result: Tensor = Normalise.apply(maps, norm.weight, norm.bias, shortcut, norm, relu)
+    return result
 
+
+class Normalise(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any, maps: Tensor, weight: Tensor, bias: Tensor, shortcut: Tensor | None, norm: nn.BatchNorm2d, relu: bool
     ) -> Tensor:
-        maps, shortcut = dense(maps), None if shortcut is None else dense(shortcut)
+        maps, shortcut = _dense(maps), None if shortcut is None else _dense(shortcut)
         grid, shape, sums = _plan(maps)
         result, fit = torch.empty_like(maps), sums.new_empty(4, maps.shape[1])
         running = norm.running_mean, norm.running_var, norm.num_batches_tracked, norm.momentum, norm.eps
@@ -41,7 +43,7 @@ class Normalise(torch.autograd.Function):
         _, _, height, width = maps.shape
         pitch = gradient.stride(3)  # A slice of a concatenation's gradient has longer rows, and needs no copy.
         if gradient.stride() != (height * width * pitch, 1, width * pitch, pitch):
-            gradient, pitch = dense(gradient), maps.shape[1]
+            gradient, pitch = _dense(gradient), maps.shape[1]
         of_maps, of_weight, of_bias = torch.empty_like(maps), torch.empty_like(fit[0]), torch.empty_like(fit[0])
         of_shortcut = None if result is None else torch.empty_like(maps)
         given = gradient, pitch, maps, result, fit, sums
@@ -50,23 +52,35 @@ class Normalise(torch.autograd.Function):
         return of_maps, of_weight, of_bias, of_shortcut, None, None
 
 
+def _dense(maps: Tensor) -> Tensor:
+    return maps.contiguous(memory_format=torch.channels_last)
+
+
 def _plan(maps: Tensor) -> tuple[tuple[int, int], tuple[int, int], Tensor]:
     """The grid of programs, the matrix's shape, and room for each program's two sums."""
-    channels, (pixels, strips, tiles) = maps.shape[1], extent(maps, ROWS)
-    shares = min(tiles, triton.cdiv(PROGRAMS, strips), MOST_PER_STRIP)
+    channels = maps.shape[1]
+    pixels, strips = maps.numel() // channels, triton.cdiv(channels, STRIP.value)
+    shares = min(triton.cdiv(pixels, ROWS.value), triton.cdiv(PROGRAMS, strips), MOST_PER_STRIP)
     return (strips, shares), (pixels, channels), maps.new_empty(shares, 2, channels, dtype=torch.float32)
 
 
 @triton.jit
 def _strip(channels: tl.tensor) -> tl.tuple:
-    return strip(tl.program_id(0), channels)
+    column = tl.program_id(0) * STRIP + tl.arange(0, STRIP)
+    return column, column < channels
 
 
 @triton.jit
 def _tile(start: tl.tensor, rows: tl.tensor, pitch: tl.tensor, channels: tl.tensor) -> tl.tuple:
+    """The offsets of a tile of this program's strip, and which of them exist."""
     row = start + tl.arange(0, ROWS)
     column, real = _strip(channels)
-    return tile(row, row < rows, pitch, column, real)
+    return row.to(tl.int64)[:, None] * pitch + column[None, :], (row < rows)[:, None] & real[None, :]
+
+
+@triton.jit
+def _read(source: tl.tensor, offsets: tl.tensor, inside: tl.tensor) -> tl.tensor:
+    return tl.load(source + offsets, inside, other=0).to(tl.float32)
 
 
 @triton.jit
@@ -82,8 +96,8 @@ def _collect_sums(sums: tl.tensor, channels: tl.tensor) -> tl.tuple:
     first, second = tl.zeros((ROWS, STRIP), tl.float32), tl.zeros((ROWS, STRIP), tl.float32)
     for start in range(0, tl.num_programs(1), ROWS):
         offsets, inside = _tile(start, tl.num_programs(1), 2 * channels, channels)
-        first += read(sums, offsets, inside)
-        second += read(sums + channels, offsets, inside)
+        first += _read(sums, offsets, inside)
+        second += _read(sums + channels, offsets, inside)
     return tl.sum(first, 0), tl.sum(second, 0)
 
 
@@ -91,11 +105,11 @@ def _collect_sums(sums: tl.tensor, channels: tl.tensor) -> tl.tuple:
 def _sum_maps(maps: tl.tensor, sums: tl.tensor, pixels: tl.tensor, channels: tl.tensor) -> None:
     """Measured from the first pixel, so that a large mean does not swallow the variance."""
     column, real = _strip(channels)
-    origin = read(maps, column, real)
+    origin = _read(maps, column, real)
     first, second = tl.zeros((ROWS, STRIP), tl.float32), tl.zeros((ROWS, STRIP), tl.float32)
     for start in range(tl.program_id(1) * ROWS, pixels, tl.num_programs(1) * ROWS):
         offsets, inside = _tile(start, pixels, channels, channels)
-        values = tl.where(inside, read(maps, offsets, inside) - origin[None, :], 0)
+        values = tl.where(inside, _read(maps, offsets, inside) - origin[None, :], 0)
         first += values
         second += values * values
     _leave_sums(sums, first, second, channels)
@@ -122,9 +136,9 @@ def _normalise(
     column, real = _strip(channels)
     first, second = _collect_sums(sums, channels)
     offset = first / pixels
-    mean, variance = read(maps, column, real) + offset, tl.maximum(second / pixels - offset * offset, 0)
+    mean, variance = _read(maps, column, real) + offset, tl.maximum(second / pixels - offset * offset, 0)
     precision = tl.rsqrt(variance + epsilon)
-    scale, shift = read(weight, column, real) * precision, read(bias, column, real)
+    scale, shift = _read(weight, column, real) * precision, _read(bias, column, real)
     if tl.program_id(1) == 0:
         tl.store(fit + column, mean, real)
         tl.store(fit + channels + column, precision, real)
@@ -136,9 +150,9 @@ def _normalise(
             tl.atomic_add(batches, 1)
     for start in range(tl.program_id(1) * ROWS, pixels, tl.num_programs(1) * ROWS):
         offsets, inside = _tile(start, pixels, channels, channels)
-        values = (read(maps, offsets, inside) - mean[None, :]) * scale[None, :] + shift[None, :]
+        values = (_read(maps, offsets, inside) - mean[None, :]) * scale[None, :] + shift[None, :]
         if shortcut is not None:
-            values += read(shortcut, offsets, inside)
+            values += _read(shortcut, offsets, inside)
         if relu:
             values = tl.where(values < 0, 0, values)  # Unlike a maximum, it lets a NaN show.
         tl.store(result + offsets, values, inside)
@@ -154,8 +168,8 @@ def _move(average: tl.tensor, value: tl.tensor, momentum: tl.tensor, real: tl.te
 @triton.jit
 def _read_fit(fit: tl.tensor, channels: tl.tensor) -> tl.tuple:
     column, real = _strip(channels)
-    mean, precision = read(fit, column, real), read(fit + channels, column, real)
-    return mean, precision, read(fit + 2 * channels, column, real), read(fit + 3 * channels, column, real)
+    mean, precision = _read(fit, column, real), _read(fit + channels, column, real)
+    return mean, precision, _read(fit + 2 * channels, column, real), _read(fit + 3 * channels, column, real)
 
 
 @triton.jit
@@ -173,13 +187,13 @@ def _behind_relu(
     """A tile's gradient before the ReLU, and its standardised maps."""
     mean, precision, scale, shift = fit
     offsets, inside = _tile(start, pixels, channels, channels)
-    passed = read(gradient, _tile(start, pixels, pitch, channels)[0], inside)
-    centred = read(maps, offsets, inside) - mean[None, :]
+    passed = _read(gradient, _tile(start, pixels, pitch, channels)[0], inside)
+    centred = _read(maps, offsets, inside) - mean[None, :]
     if relu:
         if result is None:
             passed = tl.where(centred * scale[None, :] + shift[None, :] > 0, passed, 0)
         else:
-            passed = tl.where(read(result, offsets, inside) > 0, passed, 0)
+            passed = tl.where(_read(result, offsets, inside) > 0, passed, 0)
     return passed, centred * precision[None, :]
 
 

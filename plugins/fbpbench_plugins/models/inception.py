@@ -7,9 +7,10 @@ import torch
 from timm.layers.conv_bn_act import ConvNormAct
 from timm.models.inception_v3 import InceptionA, InceptionB, InceptionC, InceptionD, InceptionE, InceptionV3
 from torch import Tensor, nn
+from torch.nn import functional
 
 from fbpbench_plugins.models.streams import side_by_side
-from fbpbench_plugins.models.units import MaxPool, average, max_pool, normalise, unit
+from fbpbench_plugins.models.units import normalise, unit
 
 BLOCKS = (InceptionA, InceptionB, InceptionC, InceptionD, InceptionE)
 
@@ -39,8 +40,8 @@ class Block(nn.Module):
     def _pool(self, maps: Tensor) -> Tensor:
         """Averaging commutes with a 1×1 convolution, which leaves four to ten times fewer channels to average."""
         if (layer := getattr(self, "branch_pool", None)) is None:
-            return max_pool(maps)
-        return normalise(layer.bn, average(layer.conv(maps)))
+            return functional.max_pool2d(maps, 3, stride=2)
+        return normalise(layer.bn, functional.avg_pool2d(layer.conv(maps), 3, stride=1, padding=1))
 
 
 def _follow(stages: list[list[Layer]], maps: Tensor) -> Tensor:
@@ -57,5 +58,3 @@ def quicken(model: nn.Module) -> None:
             model.add_module(name, Block(child))
         elif isinstance(child, ConvNormAct):
             model.add_module(name, Layer(child))
-        elif isinstance(child, nn.MaxPool2d):
-            model.add_module(name, MaxPool())

@@ -6,7 +6,7 @@ from timm.models.resnet import BasicBlock, Bottleneck, ResNet
 from torch import Tensor, nn
 
 from fbpbench_plugins.models.streams import side_by_side
-from fbpbench_plugins.models.units import MaxPool, normalise, unit
+from fbpbench_plugins.models.units import normalise, unit
 
 DEPTHS = {BasicBlock: 2, Bottleneck: 3}
 PLAIN = {nn.Conv2d, nn.BatchNorm2d, nn.ReLU, nn.Identity}
@@ -59,8 +59,6 @@ def quicken(model: Any) -> None:
         stem = NormRelu(model.bn1.num_features, model.bn1.eps, model.bn1.momentum)
         stem.load_state_dict(model.bn1.state_dict())
         model.bn1, model.act1 = stem, nn.Identity()
-    if type(model.get_submodule("maxpool")) is nn.MaxPool2d:
-        model.set_submodule("maxpool", MaxPool(padding=1))
     for name, block in list(model.named_modules()):
         if _is_plain(block):
             model.set_submodule(name, Residual(block))

@@ -1,11 +1,9 @@
-"""The layers of ResNets and Inception, each by the quickest way that the device and the mode allow."""
+"""A convolution, its batch normalisation, a shortcut and a ReLU, worked out together where that is quicker."""
 
 import functools
-from typing import cast
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from fbpbench_plugins.models.gpu_convolution import convolve
 from fbpbench_plugins.models.streams import is_captured
@@ -23,38 +21,11 @@ def unit(
 
 
 def normalise(norm: nn.BatchNorm2d, maps: Tensor, shortcut: Tensor | None = None, relu: bool = True) -> Tensor:
-    if norm.training and _takes_triton(maps):
-        from fbpbench_plugins.models.gpu_norm import Normalise
+    if norm.training and is_captured(maps) and _has_triton():  # Outside a graph, its launches cost too much.
+        from fbpbench_plugins.models import gpu_norm
 
-        return cast(Tensor, Normalise.apply(maps, norm.weight, norm.bias, shortcut, norm, relu))
+        return gpu_norm.normalise(norm, maps, shortcut, relu)
     return _finish(nn.BatchNorm2d.forward(norm, maps), shortcut, relu)
-
-
-def max_pool(maps: Tensor, padding: int = 0) -> Tensor:
-    """Over 3×3 windows, with a stride of 2."""
-    if _takes_triton(maps):
-        from fbpbench_plugins.models.gpu_pooling import Maximum
-
-        return cast(Tensor, Maximum.apply(maps, padding))
-    return functional.max_pool2d(maps, 3, 2, padding)
-
-
-class MaxPool(nn.Module):
-    def __init__(self, padding: int = 0) -> None:
-        super().__init__()
-        self.padding = padding
-
-    def forward(self, maps: Tensor) -> Tensor:
-        return max_pool(maps, self.padding)
-
-
-def average(maps: Tensor) -> Tensor:
-    """Over 3×3 windows, keeping the size."""
-    if _takes_triton(maps):
-        from fbpbench_plugins.models.gpu_pooling import Average
-
-        return cast(Tensor, Average.apply(maps))
-    return functional.avg_pool2d(maps, 3, 1, 1)
 
 
 def _finish(maps: Tensor, shortcut: Tensor | None, relu: bool) -> Tensor:
@@ -67,11 +38,6 @@ def _folded(conv: nn.Conv2d, norm: nn.BatchNorm2d) -> tuple[Tensor, Tensor]:
     assert norm.running_mean is not None and norm.running_var is not None  # noqa: PT018
     scale = norm.weight * torch.rsqrt(norm.running_var + norm.eps)
     return conv.weight * scale.view(-1, 1, 1, 1), norm.bias - norm.running_mean * scale
-
-
-def _takes_triton(maps: Tensor) -> bool:
-    """Only in a graph: Python takes longer to launch these kernels than they take to run."""
-    return is_captured(maps) and _has_triton()
 
 
 @functools.cache
