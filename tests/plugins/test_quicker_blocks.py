@@ -10,9 +10,8 @@ import timm
 import torch
 from torch import nn
 
+from gpus import cuda
 from support import build
-
-cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
 def unsettle(module):

@@ -2,10 +2,8 @@ import pytest
 import torch
 
 from fbpbench.training.step import Step
+from gpus import cuda, mps
 from support import TINY, TINY_CLASSES, history, predictions
-
-cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-mps = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="needs an Apple GPU")
 
 
 @pytest.mark.parametrize(
