@@ -50,3 +50,13 @@ def detector(monkeypatch):
     if not DETECTOR:
         pytest.skip("neither FBPBENCH_DETECTOR nor FBPBENCH_DATA has the YuNet model")
     monkeypatch.setenv("FBPBENCH_DETECTOR", str(DETECTOR))
+
+
+@pytest.fixture
+def threads():
+    """Sets torch's number of threads for one test."""
+    import torch
+
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)

@@ -14,7 +14,7 @@ from fbpbench.results.record import Machine
 from fbpbench.training.cpu_kernels import FasterCpuKernels
 
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_MAX, M_ARENA_MAX = -1, -2, -4, -8
 
 
 @dataclass(frozen=True)
@@ -69,3 +69,5 @@ def _keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_MAX, 0)
         libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+        libc.mallopt(M_ARENA_MAX, 1)  # What one thread keeps, another can use.
+        libc.mallopt(M_TOP_PAD, 2**26)  # Keeps the heaps, of this size, that earlier threads left for later ones.

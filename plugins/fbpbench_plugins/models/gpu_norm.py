@@ -1,6 +1,6 @@
-"""Batch normalisation, a shortcut and a ReLU as two Triton kernels each way, where torch launches a dozen.
+"""The fused normalisation on a GPU: two Triton kernels each way, where torch launches a dozen.
 
-Maps are read as a matrix with a row for each pixel. A program takes a strip of channels and every n-th tile of rows.
+A program takes a strip of channels and every n-th tile of rows.
 The first kernel leaves each program's sums, and the second adds them up in a fixed order, so no result hangs on timing.
 """
 
@@ -9,51 +9,38 @@ from typing import Any
 import torch
 import triton
 import triton.language as tl
-from torch import Tensor, nn
+from torch import Tensor
 
 ROWS, STRIP = tl.constexpr(128), tl.constexpr(32)
 PROGRAMS, MOST_PER_STRIP = 512, 256
 
 
-def normalise(norm: nn.BatchNorm2d, maps: Tensor, shortcut: Tensor | None, relu: bool) -> Tensor:
-    """As `relu(norm(maps) + shortcut)` in training, with the running statistics updated."""
-    result: Tensor = Normalise.apply(maps, norm.weight, norm.bias, shortcut, norm, relu)
-    return result
+def forward(
+    maps: Tensor, weight: Tensor, bias: Tensor, shortcut: Tensor | None, result: Tensor, running: Any, relu: bool
+) -> Tensor:
+    grid, shape, sums = _plan(maps)
+    fit = sums.new_empty(4, maps.shape[1])
+    _sum_maps[grid](maps, sums, *shape)
+    _normalise[grid](maps, sums, weight, bias, shortcut, result, fit, *running, *shape, relu)
+    return fit
 
 
-class Normalise(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        ctx: Any, maps: Tensor, weight: Tensor, bias: Tensor, shortcut: Tensor | None, norm: nn.BatchNorm2d, relu: bool
-    ) -> Tensor:
-        maps, shortcut = _dense(maps), None if shortcut is None else _dense(shortcut)
-        grid, shape, sums = _plan(maps)
-        result, fit = torch.empty_like(maps), sums.new_empty(4, maps.shape[1])
-        running = norm.running_mean, norm.running_var, norm.num_batches_tracked, norm.momentum, norm.eps
-        _sum_maps[grid](maps, sums, *shape)
-        _normalise[grid](maps, sums, weight, bias, shortcut, result, fit, *running, *shape, relu)
-        ctx.save_for_backward(maps, fit, None if shortcut is None else result)
-        ctx.relu = relu
-        return result
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        maps, fit, result = ctx.saved_tensors
-        grid, shape, sums = _plan(maps)
-        _, _, height, width = maps.shape
-        pitch = gradient.stride(3)  # A slice of a concatenation's gradient has longer rows, and needs no copy.
-        if gradient.stride() != (height * width * pitch, 1, width * pitch, pitch):
-            gradient, pitch = _dense(gradient), maps.shape[1]
-        of_maps, of_weight, of_bias = torch.empty_like(maps), torch.empty_like(fit[0]), torch.empty_like(fit[0])
-        of_shortcut = None if result is None else torch.empty_like(maps)
-        given = gradient, pitch, maps, result, fit, sums
-        _sum_gradient[grid](*given, *shape, ctx.relu)
-        _pass_gradient[grid](*given, of_maps, of_weight, of_bias, of_shortcut, *shape, ctx.relu)
-        return of_maps, of_weight, of_bias, of_shortcut, None, None
-
-
-def _dense(maps: Tensor) -> Tensor:
-    return maps.contiguous(memory_format=torch.channels_last)
+def backward(
+    gradient: Tensor,
+    pitch: int,
+    maps: Tensor,
+    result: Tensor | None,
+    fit: Tensor,
+    of_maps: Tensor,
+    of_shortcut: Tensor | None,
+    relu: bool,
+) -> tuple[Tensor, Tensor]:
+    grid, shape, sums = _plan(maps)
+    of_weight, of_bias = torch.empty_like(fit[0]), torch.empty_like(fit[0])
+    given = gradient, pitch, maps, result, fit, sums
+    _sum_gradient[grid](*given, *shape, relu)
+    _pass_gradient[grid](*given, of_maps, of_weight, of_bias, of_shortcut, *shape, relu)
+    return of_weight, of_bias
 
 
 def _plan(maps: Tensor) -> tuple[tuple[int, int], tuple[int, int], Tensor]:

@@ -41,7 +41,24 @@ class Block(nn.Module):
         """Averaging commutes with a 1×1 convolution, which leaves four to ten times fewer channels to average."""
         if (layer := getattr(self, "branch_pool", None)) is None:
             return functional.max_pool2d(maps, 3, stride=2)
-        return normalise(layer.bn, functional.avg_pool2d(layer.conv(maps), 3, stride=1, padding=1))
+        average = Average.apply if self.training and maps.is_cpu else _average
+        return normalise(layer.bn, average(layer.conv(maps)))
+
+
+def _average(maps: Tensor) -> Tensor:
+    return functional.avg_pool2d(maps, 3, stride=1, padding=1)
+
+
+class Average(torch.autograd.Function):
+    """The window is symmetric, so the gradient is averaged just as the maps are. A CPU does that four times sooner."""
+
+    @staticmethod
+    def forward(ctx: Any, maps: Tensor) -> Tensor:
+        return _average(maps)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return _average(gradient)
 
 
 def _follow(stages: list[list[Layer]], maps: Tensor) -> Tensor:

@@ -4,10 +4,12 @@ import torch
 from torch import Tensor, nn
 
 from fbpbench import Model, Task
+from fbpbench_plugins.models.own_cores import on_own_cores
 from fbpbench_plugins.models.pretrained import Pretrained, create
 from fbpbench_plugins.models.streams import side_by_side
 
 PROJECTED = 1024
+AHEAD = 4  # Inception's layers that both cores work on first. The rest takes one core about as long as ResNeXt.
 
 
 class Branch(nn.Module):
@@ -24,10 +26,18 @@ class Branch(nn.Module):
         self.register_buffer("std", torch.tensor(made.std).view(1, 3, 1, 1))
 
     def forward(self, images: Tensor) -> Tensor:
+        features: Tensor = self.projection(self.backbone(self._prepare(images)))
+        return features
+
+    def begin(self, images: Tensor, count: int) -> tuple[nn.Module, Tensor]:
+        """The layers that are left after the first `count`, and their input. Both backbones are plain chains."""
+        layers = [*self.backbone.children(), self.projection]
+        return nn.Sequential(*layers[count:]), nn.Sequential(*layers[:count])(self._prepare(images))
+
+    def _prepare(self, images: Tensor) -> Tensor:
         if images.shape[-1] != self.size:
             images = nn.functional.interpolate(images, self.size, mode="bilinear", antialias=True)
-        features: Tensor = self.projection(self.backbone((images - self.mean) / self.std))
-        return features
+        return (images - self.mean) / self.std
 
 
 class RexIncep(nn.Module):
@@ -36,7 +46,11 @@ class RexIncep(nn.Module):
         self.resnext, self.inception = Branch(resnext), Branch(inception)
 
     def forward(self, images: Tensor) -> Tensor:
-        both = side_by_side([self.resnext, self.inception], images)
+        balanced = self.inception.size != self.resnext.size  # At one size, ResNeXt has far more to do.
+        if self.training and torch.is_grad_enabled() and balanced and images.is_cpu and torch.get_num_threads() == 2:
+            both = on_own_cores(self.resnext.begin(images, 0), self.inception.begin(images, AHEAD))
+        else:
+            both = side_by_side([self.resnext, self.inception], images)
         return torch.cat(both, 1).relu()  # The ReLU is in the authors' code, though not in their text.
 
 

@@ -1,14 +1,19 @@
 """A convolution, its batch normalisation, a shortcut and a ReLU, worked out together where that is quicker."""
 
 import functools
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 from torch import Tensor, nn
 
+from fbpbench_plugins.models import fused_norm
 from fbpbench_plugins.models.gpu_convolution import convolve
 from fbpbench_plugins.models.streams import is_captured
 
 AMPERE = 80
+MIXED = (torch.float32, torch.bfloat16, torch.bfloat16)
 
 
 def unit(
@@ -24,7 +29,11 @@ def normalise(norm: nn.BatchNorm2d, maps: Tensor, shortcut: Tensor | None = None
     if norm.training and is_captured(maps) and _has_triton():  # Outside a graph, its launches cost too much.
         from fbpbench_plugins.models import gpu_norm
 
-        return gpu_norm.normalise(norm, maps, shortcut, relu)
+        return fused_norm.normalise(gpu_norm, norm, maps, shortcut, relu)
+    if norm.training and _suits_numba(norm, maps, shortcut) and _has_numba():
+        from fbpbench_plugins.models import cpu_norm
+
+        return fused_norm.normalise(cpu_norm, norm, maps, shortcut, relu)
     return _finish(nn.BatchNorm2d.forward(norm, maps), shortcut, relu)
 
 
@@ -50,3 +59,28 @@ def _has_triton() -> bool:
     except Exception:
         return False
     return bool(target.backend == "cuda" and target.arch >= AMPERE)
+
+
+def _suits_numba(norm: nn.BatchNorm2d, maps: Tensor, shortcut: Tensor | None) -> bool:
+    """Mixed precision on a CPU. A single pixel has no variance, and is left for torch to refuse."""
+    types = norm.weight.dtype, maps.dtype, maps.dtype if shortcut is None else shortcut.dtype
+    return maps.is_cpu and types == MIXED and maps.numel() > norm.num_features
+
+
+def _has_numba() -> bool:
+    return sys.platform == "linux" and _start_numba() == os.getpid()  # Numba ends a forked child that uses it.
+
+
+@functools.cache
+def _start_numba() -> int | None:
+    """This process's id, if Numba runs on torch's own OpenMP threads. Two pools would fight over the cores."""
+    try:
+        import numba
+
+        from fbpbench_plugins.models import cpu_norm  # noqa: F401
+    except (ImportError, RuntimeError):  # The second, where it has no folder to keep compiled code in.
+        return None
+    numba.config.THREADING_LAYER_PRIORITY = ["omp", "tbb", "workqueue"]
+    with ThreadPoolExecutor(1) as aside:  # Numba's start would give the calling thread's torch every core.
+        aside.submit(numba.get_num_threads).result()
+    return os.getpid() if numba.threading_layer() == "omp" else None
