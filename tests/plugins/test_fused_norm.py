@@ -41,6 +41,25 @@ def numba():
         pytest.skip("needs Numba on OpenMP")
 
 
+def check_an_outlier_in_the_corner(kernels, device, dtype, shape):
+    """Pretrained ResNeXt has channels whose first pixel lies over 50 deviations from their mean."""
+    kernels = importlib.import_module(f"fbpbench_plugins.models.{kernels}")
+    torch.manual_seed(0)
+    norm, maps = nn.BatchNorm2d(shape[1], momentum=1).to(device), (torch.randn(shape, device=device) * 30).to(dtype)
+    maps[0, :, 0, 0] = -146432
+    fused_norm.normalise(kernels, norm, maps, None, True)
+    torch.testing.assert_close(norm.running_var.double(), maps.double().var((0, 2, 3)), rtol=3e-5, atol=0)
+
+
+@cuda
+def test_an_outlier_leaves_the_variance_right_on_a_gpu():
+    check_an_outlier_in_the_corner("gpu_norm", "cuda", torch.bfloat16, (15, 32, 56, 56))
+
+
+def test_an_outlier_leaves_the_variance_right_on_a_cpu(numba):
+    check_an_outlier_in_the_corner("cpu_norm", "cpu", torch.bfloat16, (15, 32, 149, 149))
+
+
 @cuda
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.bfloat16, 5e-3), (torch.float16, 1e-3)])
 def test_fused_normalisation_on_a_gpu(dtype, tolerance):
@@ -99,3 +118,4 @@ if __name__ == "__main__":
 
     gpu_norm.MOST_PER_STRIP = 2  # So that a program has several tiles even on small maps.
     check_fused_normalisation("gpu_norm", "cpu", torch.float32, (3, 40, 11, 9), 1e-4)
+    check_an_outlier_in_the_corner("gpu_norm", "cpu", torch.float32, (2, 8, 32, 32))

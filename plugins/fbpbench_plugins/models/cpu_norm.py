@@ -101,13 +101,13 @@ def _forward(
     shares: int,
 ) -> Array:
     pixels, channels = maps.shape
-    sums, fit = np.empty((shares, 3, channels), np.float32), np.empty((4, channels), np.float32)
+    sums, fit = np.empty((shares, 3, channels), np.float64), np.empty((4, channels), np.float32)
     for share in numba.prange(shares):
         _sum_maps(maps, _share(share, shares, pixels), sums[share])
     for channel in range(channels):
         first, second = _collect(sums, channel)
-        offset = first / pixels
-        mean, variance = _widen(maps[0, channel]) + offset, max(second / pixels - offset * offset, 0)
+        mean = first / pixels
+        variance = max(second / pixels - mean * mean, 0)
         precision = 1 / np.sqrt(variance + epsilon)
         fit[0, channel], fit[1, channel] = mean, precision
         fit[2, channel], fit[3, channel] = weight[channel] * precision, bias[channel]
@@ -120,11 +120,11 @@ def _forward(
 
 @numba.njit(**OPTIONS)
 def _sum_maps(maps: Array, rows: range, sums: Array) -> None:
-    """Measured from the first pixel, so that a large mean does not swallow the variance."""
+    """In float32, sums of so many values can lose the whole variance."""
     sums[:] = 0
     for row in rows:
         for channel in range(maps.shape[1]):
-            value = _widen(maps[row, channel]) - _widen(maps[0, channel])
+            value = np.float64(_widen(maps[row, channel]))
             sums[0, channel] += value
             sums[1, channel] += value * value
 
@@ -152,7 +152,7 @@ def _backward(
     shares: int,
 ) -> tuple[Array, Array]:
     pixels, channels = maps.shape
-    sums = np.empty((shares, 3, channels), np.float32)
+    sums = np.empty((shares, 3, channels), np.float64)
     of_weight, of_bias = np.empty(channels, np.float32), np.empty(channels, np.float32)
     trend = np.empty((2, channels), np.float32)
     for share in numba.prange(shares):

@@ -88,11 +88,17 @@ def _collect_sums(sums: tl.tensor, channels: tl.tensor) -> tl.tuple:
     return tl.sum(first, 0), tl.sum(second, 0)
 
 
+@triton.jit
+def _origin(maps: tl.tensor, pixels: tl.tensor, channels: tl.tensor) -> tl.tensor:
+    """The first tile's mean. One pixel would not do: a corner's can lie far from all the others."""
+    offsets, inside = _tile(0, pixels, channels, channels)
+    return tl.sum(_read(maps, offsets, inside), 0) / tl.minimum(pixels, ROWS)
+
+
 @triton.jit(do_not_specialize=["pixels"])
 def _sum_maps(maps: tl.tensor, sums: tl.tensor, pixels: tl.tensor, channels: tl.tensor) -> None:
-    """Measured from the first pixel, so that a large mean does not swallow the variance."""
-    column, real = _strip(channels)
-    origin = _read(maps, column, real)
+    """Measured from near the mean, so that a large one does not swallow the variance."""
+    origin = _origin(maps, pixels, channels)
     first, second = tl.zeros((ROWS, STRIP), tl.float32), tl.zeros((ROWS, STRIP), tl.float32)
     for start in range(tl.program_id(1) * ROWS, pixels, tl.num_programs(1) * ROWS):
         offsets, inside = _tile(start, pixels, channels, channels)
@@ -123,7 +129,7 @@ def _normalise(
     column, real = _strip(channels)
     first, second = _collect_sums(sums, channels)
     offset = first / pixels
-    mean, variance = _read(maps, column, real) + offset, tl.maximum(second / pixels - offset * offset, 0)
+    mean, variance = _origin(maps, pixels, channels) + offset, tl.maximum(second / pixels - offset * offset, 0)
     precision = tl.rsqrt(variance + epsilon)
     scale, shift = _read(weight, column, real) * precision, _read(bias, column, real)
     if tl.program_id(1) == 0:
