@@ -38,7 +38,7 @@ WRONG = [
     ("models", BODY.format("y.detach()"), "finite gradients", "Remove detach()"),
     ("models", BODY.format("(y * 0).sqrt()"), "finite gradients", "Guard every"),
     ("models", BODY.format("y + self.loose"), "saves and loads", "registered buffers"),
-    ("models", BODY.format("y + np.random.default_rng().random()"), "repeats under a seed", "unseeded"),
+    ("models", BODY.format("y + y.new(np.random.default_rng().random(y.shape))"), "repeats under a seed", "unseeded"),
     ("losses", ERROR.format("e.abs()"), "returns one number", ".mean()"),
     ("losses", ERROR.format("e.square().mean().sqrt()"), "finite gradients at zero error", "Guard every"),
     ("losses", ERROR.format("e[0] - e[1]"), "a batch of one", "IndexError"),
