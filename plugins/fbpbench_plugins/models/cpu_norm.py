@@ -12,7 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-Array = np.ndarray[Any, Any]
+from fbpbench import Array
+
 OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
 NOTHING = np.empty((0, 0), np.uint16)  # None in its place would have each kernel compiled twice.
 

@@ -65,7 +65,7 @@ def _at_once(function: Callable[..., Any], *arguments: Sequence[Any]) -> list[An
 
 @functools.cache
 def _worker(position: int) -> ThreadPoolExecutor:
-    """A thread whose kernels use one core. It lasts, since its memory and oneDNN's plans belong to it."""
+    """A thread whose kernels use one core. It lasts, since oneDNN's plans belong to it."""
     worker, threads = ThreadPoolExecutor(1), torch.get_num_threads()
     worker.submit(torch.get_num_threads)  # A thread's first call resets its count.
     worker.submit(torch.set_num_threads, 1).result()
